@@ -1,0 +1,1 @@
+"""Linear regression from a database table to result tables."""

@@ -1,0 +1,112 @@
+"""Dates written as text. A column gets one format, and where two would fit the user is asked."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import polars as pl
+
+from pipeline.errors import InputError
+
+# Year first, with or without a time of day: what DATE and DATETIME columns hold.
+ISO = "%Y-%m-%d"
+
+_DAYS = (
+    ISO,
+    *("%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%Y-%m", "%Y年%m月%d日", "%Y년 %m월 %d일", "%Y. %m. %d."),
+    *(
+        mark.join(order)
+        for mark in "/-."
+        for y in ("%Y", "%y")
+        for order in (("%d", "%m", y), ("%m", "%d", y))
+    ),
+    *("%d %B %Y", "%d-%B-%Y", "%d-%B-%y", "%B %d, %Y", "%B %d %Y", "%B %Y"),
+)
+_TIMES = ("", " %H:%M:%S%.f", " %H:%M", "T%H:%M:%S%.f", " %I:%M:%S %p", " %I:%M %p", "T%H:%M:%S%.fZ")
+_SHAPE = r"^\w{1,9}\W{0,2}\d{1,2}|^\d{1,2}\W\w{3}|^\d{4}\w"
+# MySQL's stand-ins for an unknown date, such as 0000-00-00 and 2016-00-00.
+_NO_DATE = r"^$|^\d{4}-00|^\d{4}-\d\d-00|^0000"
+_SAMPLE = 100
+
+
+def parse(text: pl.Series, pattern: str) -> pl.Series:
+    """Datetimes, NULL where the text is no date in this format. A time of day may follow any date."""
+    text = text.str.strip_chars()
+    dates = text.str.to_datetime(pattern, strict=False, time_unit="us")
+    if "%H" not in pattern and "%I" not in pattern:
+        for time in _TIMES[1:]:
+            if dates.null_count() == text.null_count():
+                break
+            dates = dates.fill_null(text.str.to_datetime(pattern + time, strict=False, time_unit="us"))
+    if dates.dtype.time_zone:  # type: ignore[attr-defined]
+        dates = dates.dt.replace_time_zone(None)
+    # %Y takes "22" for the year 22.
+    return dates.set(dates.dt.year() < 1000, None)
+
+
+def check_format(pattern: str) -> None:
+    try:
+        parse(pl.Series(["?"]), pattern)
+    except pl.exceptions.PolarsError:
+        raise InputError(f'--date-format "{pattern}" is no date format. Write one like %d/%m/%Y.') from None
+
+
+def candidates(text: pl.Series) -> list[str]:
+    """The formats that read most of the first values. None do where the column holds no dates."""
+    sample = _written(text.drop_nulls().head(100 * _SAMPLE)).head(_SAMPLE)
+    if 2 * sample.str.contains(_SHAPE).sum() <= len(sample) or not sample.str.contains(r"^\d|\d{4}").any():
+        return []
+    days = sample.str.replace(r"[ T]\d{1,2}:\d\d.*$", "")
+    readable = {
+        day: days.str.to_datetime(day, strict=False).dt.year().is_between(1000, 2999) for day in _DAYS
+    }
+    fitting = [day for day, reads in readable.items() if reads.any()]
+    read = pl.DataFrame({day: readable[day] for day in fitting}).select(pl.any_horizontal(False, pl.all()))
+    return fitting if fitting and 2 * read.to_series().sum() > len(sample) else []
+
+
+@dataclass(frozen=True)
+class Trial:
+    """How formats fare on part of a column: the values each fails on, and one that two read differently."""
+
+    failures: Counter[str]
+    failed: dict[str, str]
+    disputed: dict[tuple[str, str], str]
+
+
+def try_formats(text: pl.Series, patterns: list[str]) -> Trial:
+    values = _written(text)
+    dates = {pattern: parse(values, pattern) for pattern in patterns}
+    unread = {pattern: values.filter(dates[pattern].is_null()) for pattern in patterns}
+    disputes = {(a, b): values.filter(dates[a] != dates[b]) for a in patterns for b in patterns if a < b}
+    return Trial(
+        Counter({pattern: len(rest) for pattern, rest in unread.items()}),
+        {pattern: rest[0] for pattern, rest in unread.items() if len(rest)},
+        {pair: rest[0] for pair, rest in disputes.items() if len(rest)},
+    )
+
+
+def choose_format(name: str, patterns: list[str], trials: Iterable[Trial]) -> str:
+    """The one format that reads every date of the column `name`, given a trial on each part of it."""
+    failures: Counter[str] = Counter()
+    failed: dict[str, str] = {}
+    disputed: dict[tuple[str, str], str] = {}
+    for trial in trials:
+        failures.update(trial.failures)
+        failed, disputed = trial.failed | failed, trial.disputed | disputed
+    best = min(patterns, key=failures.__getitem__)
+    if failures[best]:
+        raise InputError(
+            f'{name} holds dates like {best}, but "{failed[best]}" is not one. Correct it, or pass --date-format.'
+        )
+    for (a, b), value in disputed.items():
+        if not failures[a] and not failures[b]:
+            raise InputError(
+                f'{name} reads both day-first and month-first ("{value}"). Pass --date-format {a} or {b}.'
+            )
+    return best
+
+
+def _written(text: pl.Series) -> pl.Series:
+    values = text.drop_nulls().unique(maintain_order=True).str.strip_chars()
+    return values.filter(~values.str.contains(_NO_DATE))

@@ -1,0 +1,1 @@
+"""Connections, locks, bulk inserts and the history schema: all that differs between database engines."""

@@ -1,0 +1,129 @@
+"""A database: its SQLAlchemy engine, its transactions, and bounded retries."""
+
+import sqlite3
+import threading
+import time
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, Self, TypeVar
+
+import pymysql
+from sqlalchemy import Connection, QueuePool, create_engine, event
+from sqlalchemy.engine import ExceptionContext
+
+from pipeline.db import drivers, failures
+from pipeline.db.address import Address, SqliteAddress, parse
+from pipeline.errors import InputError, TryAgain
+from pipeline.watch import log
+
+T = TypeVar("T")
+
+PATIENCE_SECONDS = 30.0
+
+
+def quote(name: str) -> str:
+    """An identifier. Backticks mean the same in SQLite and under every sql_mode of MySQL."""
+    return "`" + name.replace("`", "``") + "`"
+
+
+def is_sqlite(connection: Connection) -> bool:
+    return connection.dialect.name == "sqlite"
+
+
+class Database:
+    """Driver errors leave as `PipelineError`s. `exec_driver_sql(text)` takes `%` and `:` literally."""
+
+    def __init__(self, address: Address, read_only: bool = False, silence: float | None = None) -> None:
+        self.address = address
+        self.read_only = read_only
+        self.is_sqlite = isinstance(address, SqliteAddress)
+        self._silence = silence
+        self._stopped = threading.Event()
+        self._open: weakref.WeakSet[drivers.MysqlConnection | drivers.SqliteConnection] = weakref.WeakSet()
+        self._engine = create_engine(
+            "sqlite://" if self.is_sqlite else "mysql+pymysql://",
+            creator=self._connect,
+            poolclass=QueuePool,
+            pool_size=0,
+            pool_reset_on_return=None,
+            execution_options={"no_parameters": True},
+        )
+        event.listen(self._engine, "handle_error", self._translate)
+        if self.is_sqlite:
+            # Python's driver begins no transaction before DDL, and a late write lock could not wait.
+            begin = "BEGIN" if read_only else "BEGIN IMMEDIATE"
+            event.listen(self._engine, "begin", lambda connection: connection.exec_driver_sql(begin))
+
+    @classmethod
+    def at(cls, url: str, *, read_only: bool = False, create: bool = False) -> Self:
+        """`create` allows a SQLite file that does not exist yet."""
+        address = parse(url)
+        if isinstance(address, SqliteAddress) and not create and not address.path.exists():
+            raise InputError(f"there is no database file {address}.")
+        return cls(address, read_only)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._engine.dispose()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A Dask worker makes connections of its own."""
+        return Database, (self.address, self.read_only)
+
+    def connect(self) -> Connection:
+        return self._engine.connect()
+
+    @contextmanager
+    def transaction(self) -> Iterator[Connection]:
+        with self.connect() as connection, connection.begin():
+            yield connection
+
+    def transact(self, work: Callable[[Connection], T]) -> T:
+        """Run `work` in a transaction, again after a deadlock or a lock wait."""
+
+        def attempt() -> T:
+            with self.transaction() as connection:
+                return work(connection)
+
+        return self.retry(attempt)
+
+    def retry(self, attempt: Callable[[], T]) -> T:
+        deadline, pause = time.monotonic() + (self._silence or PATIENCE_SECONDS), 0.1
+        while True:
+            try:
+                return attempt()
+            except failures.Busy as error:
+                # The pause lets the readers that queued behind this attempt through.
+                if time.monotonic() + pause > deadline or self._stopped.wait(pause):
+                    raise
+                log.info("retrying: %s", error)
+                pause = min(2 * pause, 2.0)
+
+    def stop(self) -> None:
+        """Break every connection, from any thread, and refuse new ones."""
+        self._stopped.set()
+        for connection in list(self._open):
+            with suppress(sqlite3.ProgrammingError):
+                connection.interrupt()
+
+    def _connect(self) -> drivers.MysqlConnection | drivers.SqliteConnection:
+        if self._stopped.is_set():
+            raise TryAgain("the run was stopped.")
+        connection = (
+            drivers.connect_sqlite(self.address, self.read_only)
+            if isinstance(self.address, SqliteAddress)
+            else drivers.connect_mysql(self.address, self.read_only, self._silence)
+        )
+        self._open.add(connection)
+        return connection
+
+    def _translate(self, context: ExceptionContext) -> None:
+        error = context.original_exception
+        if isinstance(error, sqlite3.Error):
+            raise failures.from_sqlite(error, self.address)
+        if isinstance(error, pymysql.Error):
+            code = error.args[0] if len(error.args) > 1 else 2013
+            raise failures.from_mysql(code, str(error.args[-1]), self.address)

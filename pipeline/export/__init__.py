@@ -1,0 +1,1 @@
+"""A published model as SQL, a workbook or a report."""

@@ -1,0 +1,1 @@
+"""From a table or query to the spool, in one scan."""

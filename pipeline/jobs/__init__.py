@@ -1,0 +1,1 @@
+"""The commands' orchestration: each reads as the list of its steps."""

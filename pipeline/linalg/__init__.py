@@ -1,0 +1,1 @@
+"""Least squares in double-double arithmetic, on numpy alone."""

@@ -1,0 +1,1 @@
+"""Result tables, the run history, and publication that is all or nothing."""
