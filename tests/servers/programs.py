@@ -1,0 +1,55 @@
+"""Finds a server's programs: MySQL from conda-forge, in the user's cache; MariaDB from the system."""
+
+import asyncio
+import fcntl
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.servers.server import ServerError
+
+
+def mysqld(version: str) -> str:
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pipeline-tests"
+    cache.mkdir(parents=True, exist_ok=True)
+    prefix = cache / f"mysql-{version}"
+    complete = prefix / ".complete"
+    # Parallel test workers all arrive here at once.
+    with (cache / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not complete.exists():
+            shutil.rmtree(prefix, ignore_errors=True)
+            # In a process of its own, so that rattler's threads do not outlive the installation.
+            command = [sys.executable, "-m", __name__, f"mysql-server {version}.*", str(prefix)]
+            done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+            if not complete.exists():
+                raise ServerError(
+                    f"could not install MySQL {version} from conda-forge. Set PIPELINE_TEST_SERVER to "
+                    f"container, or to the URL of a server.\n{done.stderr[-2000:]}"
+                )
+    return str(prefix / "bin" / "mysqld")
+
+
+def mariadb(program: str) -> str:
+    # Debian keeps the server in /usr/sbin, which is on root's PATH only.
+    found = shutil.which(program) or shutil.which(program, path="/usr/sbin")
+    if not found:
+        raise ServerError(
+            f"PIPELINE_TEST_VERSION=mariadb needs {program} on PATH. On Debian: "
+            "apt-get install mariadb-server-core mariadb-client-core"
+        )
+    return found
+
+
+async def _install(package: str, prefix: Path) -> None:
+    from rattler import VirtualPackage, install, solve
+
+    records = await solve(["conda-forge"], [package], virtual_packages=VirtualPackage.detect())
+    await install(records, prefix, show_progress=False)
+    (prefix / ".complete").touch()
+
+
+if __name__ == "__main__":
+    asyncio.run(_install(sys.argv[1], Path(sys.argv[2])))

@@ -1,0 +1,77 @@
+"""An administrator's access to a running server, wherever it runs."""
+
+import os
+from contextlib import closing
+from functools import cached_property
+from urllib.parse import parse_qsl, quote, unquote, urlsplit
+
+import pymysql
+
+IMAGES = {"8.0": "mysql:8.0", "8.4": "mysql:8.4", "9": "mysql:9", "mariadb": "mariadb:10.11"}
+
+
+class ServerError(Exception):
+    """The server that was asked for cannot be had."""
+
+
+def chosen_version() -> str:
+    version = os.environ.get("PIPELINE_TEST_VERSION") or "8.4"
+    if version not in IMAGES:
+        raise ServerError(f'PIPELINE_TEST_VERSION is one of {", ".join(IMAGES)}, not "{version}".')
+    return version
+
+
+class Server:
+    def __init__(self, host: str, port: int, user: str, password: str, query: str = "") -> None:
+        self.host, self.port, self.user, self.password = host, port, user, password
+        self._query = query
+
+    @staticmethod
+    def at(url: str) -> "Server":
+        parts = urlsplit(url)
+        user, password = unquote(parts.username or "root"), unquote(parts.password or "")
+        return Server(parts.hostname or "localhost", parts.port or 3306, user, password, parts.query)
+
+    def url(self, database: str = "", user: str | None = None, password: str = "") -> str:
+        """As the administrator, unless `user` names another account."""
+        if user is None:
+            user, password = self.user, self.password
+        account = quote(user, safe="") + (f":{quote(password, safe='')}" if password else "")
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        query = f"?{self._query}" if self._query else ""
+        return f"mysql://{account}@{host}:{self.port}/{quote(database, safe='')}{query}"
+
+    def connect(self, database: str | None = None) -> pymysql.Connection:
+        """A new connection, in autocommit mode."""
+        options = dict(parse_qsl(self._query))
+        if "ssl_ca" in options:
+            tls = {"ssl_ca": options["ssl_ca"], "ssl_verify_cert": True}
+        else:
+            # A handshake costs more than most test queries.
+            tls = {"ssl_disabled": self.host in ("127.0.0.1", "::1", "localhost")}
+        return pymysql.connect(
+            host=self.host,
+            port=self.port,
+            user=self.user,
+            password=self.password.encode(),
+            database=database,
+            unix_socket=options.get("unix_socket"),
+            charset="utf8mb4",
+            autocommit=True,
+            **tls,
+        )
+
+    def execute(self, *statements: str) -> list[tuple]:
+        """The rows of the last statement."""
+        with closing(self.connect()) as connection, connection.cursor() as cursor:
+            for statement in statements:
+                cursor.execute(statement)
+            return list(cursor.fetchall())
+
+    @cached_property
+    def version(self) -> str:
+        return self.execute("SELECT VERSION()")[0][0]
+
+    @property
+    def is_mariadb(self) -> bool:
+        return "MariaDB" in self.version
