@@ -14,6 +14,7 @@ ISO = "%Y-%m-%d"
 _DAYS = (
     ISO,
     *("%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%Y-%m", "%Y年%m月%d日", "%Y년 %m월 %d일", "%Y. %m. %d."),
+    *("%Y/%m", "%m/%Y"),
     *(
         mark.join(order)
         for mark in "/-."
@@ -21,25 +22,55 @@ _DAYS = (
         for order in (("%d", "%m", y), ("%m", "%d", y))
     ),
     *("%d %B %Y", "%d-%B-%Y", "%d-%B-%y", "%B %d, %Y", "%B %d %Y", "%B %Y"),
+    *(
+        "%d/%B/%Y",
+        "%d. %B %Y",
+        "%d %B, %Y",
+        "%d %B %y",
+        "%B-%Y",
+        "%b. %d, %Y",
+        "%A, %B %d, %Y",
+        "%A, %d %B %Y",
+    ),
 )
-_TIMES = ("", " %H:%M:%S%.f", " %H:%M", "T%H:%M:%S%.f", " %I:%M:%S %p", " %I:%M %p", "T%H:%M:%S%.fZ")
-_SHAPE = r"^\w{1,9}\W{0,2}\d{1,2}|^\d{1,2}\W\w{3}|^\d{4}\w"
+_TIMES = (
+    *(" %H:%M:%S%.f", " %H:%M", "T%H:%M:%S%.f", "T%H:%M", " %I:%M:%S %p", " %I:%M %p"),
+    *("T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z", "T%H:%M%#z", " %H:%M%#z", " %H:%M:%S%.f UTC"),
+)
+# A time of day that ends in its distance from UTC.
+OFFSET = r":\d\d(\.\d+)? ?[-+]\d\d(:?\d\d)?$"
+_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+# What every format above begins like. It spares other text the trial of each.
+_SHAPE = (
+    r"^\d{1,4}[-/.年년] ?\d|^\d{8}(\D|$)"
+    rf"|^([A-Za-z]{{3,9}}, )?(\d{{1,2}}\W{{1,2}}{_MONTH}|{_MONTH}[A-Za-z]*\W{{1,2}}\d)"
+)
 # MySQL's stand-ins for an unknown date, such as 0000-00-00 and 2016-00-00.
 _NO_DATE = r"^$|^\d{4}-00|^\d{4}-\d\d-00|^0000"
 _SAMPLE = 100
 
 
+class DateError(InputError):
+    """`value` is the date that no format reads, or that two read differently."""
+
+    def __init__(self, name: str, value: str, problem: str, remedy: str) -> None:
+        super().__init__(f'{name}: "{value}" {problem}. {remedy}')
+        self.value, self.problem, self.remedy = value, problem, remedy
+
+
 def parse(text: pl.Series, pattern: str) -> pl.Series:
-    """Datetimes, NULL where the text is no date in this format. A time of day may follow any date."""
+    """Datetimes, NULL where the text is no date in this format.
+
+    A time of day may follow any date. One with an offset is moved to UTC.
+    """
     text = text.str.strip_chars()
-    dates = text.str.to_datetime(pattern, strict=False, time_unit="us")
+    dates = _read(text, pattern)
     if "%H" not in pattern and "%I" not in pattern:
-        for time in _TIMES[1:]:
-            if dates.null_count() == text.null_count():
+        for time in _TIMES:
+            unread = text.set(dates.is_not_null(), None)
+            if not unread.str.contains(":", literal=True).any():
                 break
-            dates = dates.fill_null(text.str.to_datetime(pattern + time, strict=False, time_unit="us"))
-    if dates.dtype.time_zone:  # type: ignore[attr-defined]
-        dates = dates.dt.replace_time_zone(None)
+            dates = dates.fill_null(_read(unread, pattern + time))
     # %Y takes "22" for the year 22.
     return dates.set(dates.dt.year() < 1000, None)
 
@@ -54,7 +85,7 @@ def check_format(pattern: str) -> None:
 def candidates(text: pl.Series) -> list[str]:
     """The formats that read most of the first values. None do where the column holds no dates."""
     sample = _written(text.drop_nulls().head(100 * _SAMPLE)).head(_SAMPLE)
-    if 2 * sample.str.contains(_SHAPE).sum() <= len(sample) or not sample.str.contains(r"^\d|\d{4}").any():
+    if 2 * sample.str.contains(_SHAPE).sum() <= len(sample):
         return []
     days = sample.str.replace(r"[ T]\d{1,2}:\d\d.*$", "")
     readable = {
@@ -96,15 +127,19 @@ def choose_format(name: str, patterns: list[str], trials: Iterable[Trial]) -> st
         failed, disputed = trial.failed | failed, trial.disputed | disputed
     best = min(patterns, key=failures.__getitem__)
     if failures[best]:
-        raise InputError(
-            f'{name} holds dates like {best}, but "{failed[best]}" is not one. Correct it, or pass --date-format.'
+        raise DateError(
+            name, failed[best], f"is not a date like {best}", "Correct it, or pass --date-format."
         )
     for (a, b), value in disputed.items():
         if not failures[a] and not failures[b]:
-            raise InputError(
-                f'{name} reads both day-first and month-first ("{value}"). Pass --date-format {a} or {b}.'
+            raise DateError(
+                name, value, "reads both day-first and month-first", f"Pass --date-format {a} or {b}."
             )
     return best
+
+
+def _read(text: pl.Series, pattern: str) -> pl.Series:
+    return text.str.to_datetime(pattern, strict=False, time_unit="us").dt.replace_time_zone(None)
 
 
 def _written(text: pl.Series) -> pl.Series:

@@ -1,0 +1,93 @@
+"""What is known of a source's columns, whichever database they come from."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from pipeline.errors import InputError, did_you_mean
+
+Kind = Literal["integer", "number", "text", "date", "binary", "other"]
+
+# How a value is held in the spool. Dates, long decimals and bytes (as hex) are text, and so stay exact.
+Storage = Literal["int", "uint", "float", "text"]
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind
+    storage: Storage
+    # The MySQL type that holds the column again; for text and bytes, without its length.
+    sql_type: str
+    length: int | None = None
+    collation: str | None = None
+    # Set for a date, and for text once it is found to hold dates.
+    date_format: str | None = None
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.kind in ("integer", "number")
+
+    @property
+    def case_sensitive(self) -> bool:
+        return self.kind == "binary" or bool(self.collation and re.search(r"_bin$|_cs(_|$)", self.collation))
+
+    @property
+    def rounding(self) -> float:
+        """The relative error that storing a value may have caused, with a margin."""
+        return 0.0 if self.kind == "integer" else 6e-8 if self.sql_type == "FLOAT" else 1e-15
+
+    @property
+    def words(self) -> list[str]:
+        """`Weekly_Sales`, `weekly sales` and `weeklySales` all have the words weekly and sales."""
+        return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self.name).lower())
+
+    @property
+    def named_like_id(self) -> bool:
+        words = self.words
+        return bool(words) and (words[-1] in ("id", "uuid") or (words[-1] == "no" and len(words) > 1))
+
+
+class Columns:
+    """The columns of one source, found by name without regard to case."""
+
+    def __init__(self, owner: str, columns: Iterable[Column]) -> None:
+        self.owner = owner
+        self._exact = {column.name: column for column in columns}
+        self._loose = {fold(column.name): column for column in reversed(self._exact.values())}
+
+    def __iter__(self) -> Iterator[Column]:
+        return iter(self._exact.values())
+
+    def __len__(self) -> int:
+        return len(self._exact)
+
+    def get(self, name: str) -> Column | None:
+        return self._exact.get(name) or self._loose.get(fold(name))
+
+    def __getitem__(self, name: str) -> Column:
+        if column := self.get(name):
+            return column
+        hint = did_you_mean(name, self._exact) or f" It has {listed(self._exact)}."
+        raise InputError(f'{self.owner} has no column "{name}".{hint}')
+
+    def names(self, wanted: Iterable[str | None]) -> tuple[str, ...]:
+        """The stored spellings, each once."""
+        return tuple(dict.fromkeys(self[name].name for name in wanted if name))
+
+
+def fold(text: str) -> str:
+    """One spelling for all that differ only in case, outer spaces or Unicode form."""
+    text = text.strip()
+    return (
+        text.lower()
+        if text.isascii()
+        else unicodedata.normalize("NFC", unicodedata.normalize("NFD", text).lower())
+    )
+
+
+def listed(names: Iterable[str], most: int = 12) -> str:
+    names = list(names)
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -1,0 +1,48 @@
+"""64-bit hashes of rows, which depend on neither row order nor partitioning."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+Hashes = NDArray[np.uint64]
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+def mix(values: Hashes) -> Hashes:
+    """SplitMix64's output function."""
+    values = values + _GOLDEN
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        values ^= values >> np.uint64(shift)
+        values *= np.uint64(factor)
+    return values ^ (values >> np.uint64(31))
+
+
+def quick(columns: Iterable[pl.Series]) -> Hashes:
+    """Comparable only under one version of polars."""
+    return _combine(column.hash().to_numpy() for column in columns)
+
+
+def stable(columns: Iterable[pl.Series]) -> Hashes:
+    """The same in every release and from every database, so that a held-out row stays held out."""
+    return _combine(map(_bits, columns))
+
+
+def _combine(columns: Iterable[Hashes]) -> Hashes:
+    hashes = np.zeros(1, np.uint64)
+    for column in columns:
+        hashes = mix(hashes ^ column)
+    return hashes
+
+
+def _bits(column: pl.Series) -> Hashes:
+    if column.dtype != pl.String:
+        return column.fill_null(0).to_numpy().view(np.uint64)
+    text = column.fill_null("") + "."
+    lengths = text.str.len_bytes().to_numpy().astype(np.intp)
+    starts = np.cumsum(lengths) - lengths
+    letters = np.frombuffer(text.str.join("").item().encode(), np.uint8)
+    places = np.arange(len(letters)) - np.repeat(starts, lengths)
+    return np.add.reduceat(mix(np.arange(lengths.max(), dtype=np.uint64))[places] * letters, starts)

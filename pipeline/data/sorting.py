@@ -1,0 +1,75 @@
+"""Sorts partitions that do not fit in memory together, by cutting each at the same boundaries."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate, pairwise
+from pathlib import Path
+
+import polars as pl
+
+from pipeline.data.spool import Part, Spool, serialise, store
+
+_SAMPLE_ROWS = 64
+# Every partition is cut into this many pieces at most.
+_MAX_RANGES = 1024
+
+
+@dataclass(frozen=True)
+class _Piece:
+    path: Path
+    start: int
+    size: int
+
+
+def sort(spool: Spool, parts: Sequence[Part], by: Sequence[str]) -> list[Part]:
+    """The same rows in partitions that follow one another in order. Equal rows share a partition."""
+    surveys = spool.executor.each(partial(_survey, by), parts)
+    ends = pl.concat(sample[[0, -1]] for sample, _ in surveys)
+    apart = all(a.row(-1) != b.row(0) for (a, _), (b, _) in pairwise(surveys))
+    if apart and all(in_order for _, in_order in surveys) and _in_order(ends):
+        return list(parts)
+    if len(parts) == 1:
+        return [Part.write(spool.folder, parts[0].read().sort(by))]
+    sample = pl.concat(sample for sample, _ in surveys).sort(by)
+    ranges = min(len(parts), _MAX_RANGES)
+    bounds = sample[[sample.height * i // ranges for i in range(1, ranges)]]
+    pieces = spool.executor.each(partial(_cut, spool.folder, bounds), parts)
+    merged = spool.executor.each(partial(_merge, spool.folder, by), list(zip(*pieces, strict=True)))
+    for first, *_ in pieces:
+        first.path.unlink()
+    return [part for part in merged if part.height]
+
+
+def _in_order(frame: pl.DataFrame) -> bool:
+    return frame.to_series().is_sorted() and (frame.width == 1 or frame.equals(frame.sort(frame.columns)))
+
+
+def _survey(by: Sequence[str], part: Part) -> tuple[pl.DataFrame, bool]:
+    frame = part.read(by).select(by)
+    sample = frame[[(frame.height - 1) * i // _SAMPLE_ROWS for i in range(_SAMPLE_ROWS + 1)]]
+    return sample, _in_order(frame)
+
+
+def _cut(folder: Path, bounds: pl.DataFrame, part: Part) -> list[_Piece]:
+    frame = part.read()
+    # Sorted in among the rows, and ahead of their equals, the bounds mark where to cut.
+    order = (
+        pl.concat([bounds, frame.select(bounds.columns)])
+        .select(pl.arg_sort_by(bounds.columns, maintain_order=True))
+        .to_series()
+    )
+    cuts = [-1, *(order < bounds.height).arg_true(), len(order)]
+    blocks = [serialise(frame[order[a + 1 : b] - bounds.height]) for a, b in pairwise(cuts)]
+    path, sizes = store(folder, blocks), [len(block) for block in blocks]
+    return [_Piece(path, end - size, size) for end, size in zip(accumulate(sizes), sizes, strict=True)]
+
+
+def _merge(folder: Path, by: Sequence[str], pieces: Sequence[_Piece]) -> Part:
+    frames = []
+    for piece in pieces:
+        with piece.path.open("rb") as file:
+            file.seek(piece.start)
+            frames.append(pl.read_ipc(io.BytesIO(file.read(piece.size))))
+    return Part.write(folder, pl.concat(frames, rechunk=True).sort(by))

@@ -1,0 +1,59 @@
+"""Array types, and sums over groups of rows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+
+WINDOW_ROWS = 4096
+
+
+def sums_by(group: Ints, groups: int, values: Sequence[Floats | Mask]) -> Floats:
+    """Shape (groups, len(values))."""
+    if groups == 1:
+        return np.array([[column.sum() for column in values]], dtype=np.float64)
+    return np.stack([np.bincount(group, column, groups) for column in values], axis=1, dtype=np.float64)
+
+
+def order_by(group: Ints, groups: int) -> Ints:
+    # numpy sorts 16-bit integers by radix, in linear time.
+    return np.argsort(group.astype(np.uint16) if groups <= 1 << 16 else group, kind="stable")
+
+
+def run_starts(group: Ints) -> Ints:
+    """Where each run of equal values begins."""
+    return np.flatnonzero(np.diff(group, prepend=group[:1] - 1))
+
+
+@dataclass(frozen=True)
+class Window:
+    """A few thousand consecutive rows, which fit in the cache, and the run that each group has among them."""
+
+    rows: slice
+    groups: Ints
+    starts: Ints
+    runs: list[slice]
+
+
+def windows(group: Ints) -> Iterator[Window]:
+    """`group` is sorted."""
+    for first in range(0, len(group), WINDOW_ROWS):
+        rows = slice(first, first + WINDOW_ROWS)
+        groups = group[rows]
+        starts = np.zeros(1, np.int64) if groups[0] == groups[-1] else run_starts(groups)
+        edges = [*starts.tolist(), len(groups)]
+        yield Window(rows, groups[starts], starts, list(map(slice, edges, edges[1:])))
+
+
+def outer_by_run(window: Window, values: Floats) -> Floats:
+    """For `values` of shape (k, rows), each run's values @ values.T: shape (runs, k, k)."""
+    products = np.empty((len(window.runs), len(values), len(values)))
+    for product, run in zip(products, window.runs, strict=True):
+        block = values[:, run]
+        np.matmul(block, block.T, out=product)
+    return products

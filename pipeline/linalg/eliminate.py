@@ -1,0 +1,74 @@
+"""Solves the normal equations of many groups at once, column by column, naming dependent columns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pipeline.linalg.arrays import Floats, Ints, Mask
+from pipeline.linalg.double import Double
+from pipeline.linalg.gram import dense_gram
+
+_CACHE_CELLS = 1 << 15
+
+
+@dataclass(frozen=True)
+class Elimination:
+    """X @ basis has orthogonal columns, whose squared norms are the pivots.
+
+    Column j of `basis` is e_j less the coefficients of X's column j on the kept columns before it. So the
+    target's column holds the solution, negated, and its pivot is the sum of squared errors.
+    """
+
+    basis: Double  # shape (groups, width, width), unit upper triangular
+    pivots: Floats  # shape (groups, width), zero where not kept
+    kept: Mask
+    tolerance: Floats  # the largest norm of a column's residual that counts as zero
+
+
+def eliminate(products: Double, noise: Floats) -> Elimination:
+    """A column is dropped when `noise`, the norm of each column's rounding error, could explain its residual."""
+    groups, width = noise.shape
+    basis = Double.zeros(groups, width, width)
+    pivots, tolerance = np.zeros((2, groups, width))
+    step = max(1, _CACHE_CELLS // width**2)
+    for first in range(0, groups, step):
+        chunk = slice(first, first + step)
+        # With the groups last, every operation runs over long contiguous stretches.
+        work = products[chunk].transpose(1, 2, 0)
+        pivots[chunk], tolerance[chunk] = (result.T for result in _sweep(work, noise[chunk].T))
+        basis[chunk] = work.transpose(2, 0, 1)
+    return Elimination(basis, pivots, pivots > 0, tolerance)
+
+
+def _sweep(work: Double, noise: Floats) -> tuple[Floats, Floats]:
+    """Turn `work` into the basis, in place. Its rows below the current column hold the Schur complement."""
+    width, groups = noise.shape
+    pivots, tolerance = np.zeros((2, width, groups))
+    for k in range(width):
+        tolerance[k] = noise[k] + (np.abs(work.hi[:k, k]) * noise[:k]).sum(axis=0)
+        kept = work.hi[k, k] > tolerance[k] ** 2
+        pivots[k] = np.where(kept, work.hi[k, k], 0.0)
+        pivot = Double(np.where(kept, work.hi[k, k], 1.0), work.lo[k, k] * kept)
+        factors = (work[k + 1 :, k] / pivot).scaled(-1.0 * kept)
+        work.hi[k, k:] = work.lo[k, k:] = 0.0
+        work.hi[k, k] = 1.0
+        rows = max(1, _CACHE_CELLS // ((width - k) * groups))
+        for first in range(0, width, rows):
+            band = slice(first, first + rows)
+            work[band, k + 1 :] += work[band, k, None] * factors
+        work.hi[k + 1 :, k] = work.lo[k + 1 :, k] = 0.0
+    return pivots, tolerance
+
+
+def absorb(products: Double, cell_products: Double, cell_weight: Double, group: Ints) -> Double:
+    """Eliminate the cells' indicators first, leaving the cross products within cells. `group` is each cell's."""
+    if not len(group):
+        return products
+    scaled = (cell_products / cell_weight.sqrt()[:, None]).transpose(1, 0)
+    return products - dense_gram(scaled.hi, group, len(products.hi), scaled.lo)
+
+
+def centred(products: Double, sums: Double, weight: Double) -> Floats:
+    """The cross products about the mean, from each group's column `sums` and total `weight`."""
+    total = Double(np.where(weight.hi > 0, weight.hi, 1.0), weight.lo)
+    return (products - sums[:, :, None] * (sums / total[:, None])[:, None, :]).hi

@@ -1,0 +1,103 @@
+"""The levels of a category, or of several columns that name a segment together."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from pipeline.data.columns import Column, fold
+from pipeline.linalg.arrays import Ints
+
+MAX_LEVELS = 100_000
+MISSING = "(missing)"
+
+# One value for each column, as the source holds it.
+Value = tuple[Any, ...]
+Key = tuple[str, ...]
+
+
+def tally(frame: pl.DataFrame) -> Counter[Value]:
+    counts = frame.group_by(frame.columns).len()
+    return Counter(dict(zip(counts.drop("len").iter_rows(), counts["len"].to_list(), strict=True)))
+
+
+def rule_for(column: Column | None) -> str:
+    """How values are told apart: as `number`, as `exact` text, or as `folded` text. None is a part of a date."""
+    if column is None or column.is_numeric:
+        return "number"
+    return "exact" if column.case_sensitive else "folded"
+
+
+@dataclass(frozen=True)
+class Levels:
+    """In sorted order, so the first is the reference. Each has the spellings seen, the commonest first."""
+
+    rules: tuple[str, ...]
+    spellings: tuple[tuple[Value, ...], ...]
+
+    @classmethod
+    def of(cls, rules: Sequence[str], counts: Counter[Value]) -> Self:
+        groups: dict[Key, list[Value]] = {}
+        for value in counts:
+            groups.setdefault(_key(rules, value), []).append(value)
+        for values in groups.values():
+            if len(values) > 1:
+                values.sort(key=lambda value: (-counts[value], repr(value)))
+        order = sorted(groups, key=lambda key: tuple(map(_rank, rules, key)))
+        return cls(tuple(rules), tuple(tuple(groups[key]) for key in order))
+
+    def __len__(self) -> int:
+        return len(self.spellings)
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return [" / ".join(map(_label, self.rules, spellings[0])) for spellings in self.spellings]
+
+    @cached_property
+    def keys(self) -> dict[Key, int]:
+        return {_key(self.rules, spellings[0]): code for code, spellings in enumerate(self.spellings)}
+
+    @cached_property
+    def _seen(self) -> dict[Value, int]:
+        return {value: code for code, spellings in enumerate(self.spellings) for value in spellings}
+
+    def code(self, value: Value) -> int:
+        code = self._seen.get(value)
+        return self.keys.get(_key(self.rules, value), -1) if code is None else code
+
+    def encode(self, frame: pl.DataFrame) -> Ints:
+        """Each row's level, or -1 for one that is not known."""
+        distinct = frame.unique()
+        coded = distinct.with_columns(code=np.fromiter(map(self.code, distinct.iter_rows()), np.int64))
+        joined = frame.join(coded, on=frame.columns, how="left", nulls_equal=True, maintain_order="left")
+        return joined["code"].to_numpy()
+
+
+def _key(rules: Sequence[str], value: Value) -> Key:
+    return tuple(map(_canonical, rules, value))
+
+
+def _canonical(rule: str, value: Any) -> str:
+    """The same text for 3, 3.0 and the DECIMAL 3.00, since another table may hold a column in another type."""
+    if value is None:
+        return ""
+    if not isinstance(value, str):
+        return str(int(value)) if float(value).is_integer() else format(Decimal(repr(value)), "f")
+    if rule == "number" and "." in value:
+        return value.rstrip("0").rstrip(".")
+    return value if rule == "exact" else fold(value)
+
+
+def _rank(rule: str, key: str) -> tuple[float | str, str]:
+    return (float(key or "-inf") if rule == "number" else fold(key)), key
+
+
+def _label(rule: str, value: Any) -> str:
+    return (
+        value.strip() if rule == "folded" and isinstance(value, str) else _canonical(rule, value)
+    ) or MISSING
