@@ -1,1 +1,84 @@
-"""From a file to a typed table."""
+"""Loads a CSV, TSV, Excel or Parquet file into a typed table: all of it, or nothing."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pipeline.db.database import Database
+from pipeline.errors import InputError
+from pipeline.load import append as appending
+from pipeline.load import files, names, schema, store
+from pipeline.load.columns import Column
+from pipeline.load.options import Options
+from pipeline.watch import Watch
+
+__all__ = ["Loaded", "LoadedColumn", "load"]
+
+
+@dataclass(frozen=True)
+class LoadedColumn:
+    name: str
+    type: str
+    nulls: int
+    read_as: str
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """`key` is empty after an append, which leaves the table's key as it is."""
+
+    table: str
+    action: str
+    rows: int
+    source: dict[str, str]
+    columns: list[LoadedColumn]
+    key: list[str]
+    notes: list[str]
+    seconds: dict[str, float]
+
+
+def load(
+    file: str | Path,
+    table: str,
+    db: str,
+    *,
+    replace: bool = False,
+    append: bool = False,
+    key: str | Sequence[str] | None = None,
+    **options: Any,
+) -> Loaded:
+    """Load `file` into `table` of the database at the URL `db`.
+
+    `key` names the primary key; an empty list numbers the rows instead.
+    `options` are the fields of `Options`.
+    """
+    if replace and append:
+        raise InputError("--replace and --append exclude each other.")
+    names.check_table(table)
+    mode: store.Mode = "replace" if replace else "append" if append else "create"
+    reading, notes = Options(**options), list[str]()
+    with Watch() as watch, Database.at(db, create=True) as database:
+        stored = database.transact(lambda c: appending.stored_types(c, table)) if append else {}
+        with watch.stage("read"):
+            columns, source = files.read(Path(file).expanduser(), reading, appending.kinds(stored), notes)
+        with watch.stage("write"), store.claim(database, table) as lock:
+            found = lock.transact(lambda connection: store.existing(connection, table, mode))
+            if found and append:
+                # Another load may have made or replaced the table while the file was read.
+                stored = lock.transact(lambda connection: appending.stored_types(connection, table))
+                columns = appending.conform(columns, found, stored, database.is_sqlite, notes)
+                store.append(lock, found, schema.frame(columns), watch)
+                action, described, identity = "appended", _described(columns, stored), []
+            else:
+                design = schema.design(columns, [key] if isinstance(key, str) else key, database.is_sqlite)
+                store.create(lock, found or table, design, schema.frame(columns), bool(found), watch)
+                action, described = "replaced" if found else "created", _described(columns, design.types)
+                identity = design.key or [str(design.counter)]
+    return Loaded(
+        found or table, action, len(columns[0].values), source, described, identity, notes, watch.seconds
+    )
+
+
+def _described(columns: list[Column], types: Mapping[str, object]) -> list[LoadedColumn]:
+    return [LoadedColumn(c.name, str(types[c.name]), c.values.null_count(), c.read_as) for c in columns]

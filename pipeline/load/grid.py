@@ -1,0 +1,102 @@
+"""A file's cells as text, with the row numbers that messages point to."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import polars as pl
+
+from pipeline.errors import InputError
+
+# The whole file is held in memory. InnoDB stores at most 1,017 columns.
+MAX_BYTES = 2**30
+MAX_CELLS = 200_000_000
+MAX_COLUMNS = 1000
+
+
+def check_size(rows: int, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(f"the file has {columns:,} columns, and the limit is {MAX_COLUMNS:,}.")
+    if rows * columns > MAX_CELLS:
+        raise InputError(
+            f"the file has {rows:,} rows of {columns:,} cells, and the limit is {MAX_CELLS:,} cells. "
+            "Split it, and load the parts with --append."
+        )
+
+
+def excerpt(text: object) -> str:
+    """A value short and plain enough to quote on a terminal."""
+    shown = "".join(char if char.isprintable() else " " for char in str(text)[:61])
+    return f'"{shown[:57]}..."' if len(shown) > 60 else f'"{shown}"'
+
+
+@dataclass(frozen=True)
+class Cells:
+    """One column. `typed` marks the cells that a workbook holds as numbers or dates, in no locale."""
+
+    name: str
+    values: pl.Series
+    rows: pl.Series
+    typed: pl.Series
+    letter: str | None = None
+    row_word: str = "line"
+
+    def first(self, where: pl.Series) -> str:
+        """The first cell where a condition holds, as the start of a sentence."""
+        index = where.arg_true()[0]
+        row, value = self.rows[index], self.values[index]
+        place = f"cell {self.letter}{row}" if self.letter else f"{self.row_word} {row}"
+        return f'{place}, column "{self.name}": {"nothing" if value is None else excerpt(value)}'
+
+    def without(self, where: pl.Series) -> Self:
+        return replace(self, values=self.values.set(where.fill_null(False), None)) if where.any() else self
+
+
+@dataclass(frozen=True)
+class Grid:
+    """`text` is stripped, and NULL where a cell is empty. A text file has `fields`; a sheet has `typed`."""
+
+    text: pl.DataFrame
+    rows: pl.Series
+    fields: pl.Series | None = None
+    typed: pl.DataFrame | None = None
+
+    @classmethod
+    def of(
+        cls,
+        text: pl.DataFrame,
+        rows: pl.Series,
+        fields: pl.Series | None = None,
+        typed: pl.DataFrame | None = None,
+    ) -> Self:
+        stripped = pl.all().str.strip_chars()
+        text = text.select(stripped).select(pl.when(pl.all() != "").then(pl.all()))
+        return cls(text, rows.cast(pl.Int64), fields, typed)
+
+    def where(self, keep: pl.Series) -> "Grid":
+        if keep.all():
+            return self
+        return Grid(
+            self.text.filter(keep),
+            self.rows.filter(keep),
+            None if self.fields is None else self.fields.filter(keep),
+            None if self.typed is None else self.typed.filter(keep),
+        )
+
+    def filled(self, index: int) -> list[str]:
+        return [cell for cell in self.text.row(index) if cell is not None]
+
+    def place(self, index: int) -> str:
+        return f"{'line' if self.typed is None else 'row'} {self.rows[index]}"
+
+    def show(self, index: int) -> str:
+        return f"{self.place(index)} ({excerpt(', '.join(self.filled(index)))})"
+
+    def column(self, position: int, name: str) -> Cells:
+        values = self.text.to_series(position)
+        if self.typed is None:
+            return Cells(name, values, self.rows, pl.repeat(False, len(values), eager=True))
+        return Cells(name, values, self.rows, self.typed.to_series(position), _letter(position))
+
+
+def _letter(position: int) -> str:
+    return (_letter(position // 26 - 1) if position >= 26 else "") + chr(ord("A") + position % 26)

@@ -1,0 +1,177 @@
+"""Writes rows so that a table gets all of them or none, whenever the process dies."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Literal
+
+import polars as pl
+from sqlalchemy import Connection
+
+from pipeline.db.catalog import catalog
+from pipeline.db.database import Database, is_sqlite, quote
+from pipeline.db.failures import BadStatement, Duplicate
+from pipeline.db.insert import insert, literal
+from pipeline.db.lock import Lock, locked
+from pipeline.errors import InputError, PipelineError
+from pipeline.executor import executor
+from pipeline.load.schema import Schema
+from pipeline.watch import Watch, log
+
+Mode = Literal["create", "replace", "append"]
+
+_LEFTOVER = re.compile(r"(pipeline_load_[0-9a-f]{16})_(?:new|old)")
+_PIECE_CELLS = 200_000
+_CONNECTIONS = 2
+
+
+@contextmanager
+def claim(database: Database, table: str) -> Iterator[Lock]:
+    """One load of a table at a time. The second name tells other loads that its work tables are in use."""
+    with locked(database, f"load of {table}", _stem(table), wait=2) as lock:
+        _clear_leftovers(lock, _stem(table))
+        yield lock
+
+
+def existing(connection: Connection, table: str, mode: Mode) -> str | None:
+    """The stored name of the table, if there is one and `mode` may change it."""
+    tables = catalog(connection)
+    stored = tables.find(table)
+    if stored is None:
+        return None
+    if tables.is_view[stored]:
+        raise InputError(f"{stored} is a view. Choose another --table.")
+    if mode == "create":
+        raise InputError(f"the table {stored} exists. Pass --replace or --append, or choose another --table.")
+    if mode == "replace" and (children := _children(connection, stored)):
+        raise InputError(
+            f"foreign keys of {', '.join(children)} refer to {stored}, and replacing it would break them. "
+            "Drop them, pass --append, or choose another --table."
+        )
+    if mode == "append" and not is_sqlite(connection) and not _has_transactions(connection, stored):
+        raise InputError(
+            f"{stored} has no transactions, so a failed --append could not be undone. Convert it to InnoDB."
+        )
+    return stored
+
+
+def append(lock: Lock, table: str, rows: pl.DataFrame, watch: Watch) -> None:
+    try:
+        lock.transact(lambda connection: _insert(connection, table, rows, watch))
+    except Duplicate as error:
+        raise InputError(
+            f"the file repeats a key of {table} ({error}), so nothing was added. "
+            "If such rows belong there, create the table with --no-key."
+        ) from None
+
+
+def create(lock: Lock, table: str, schema: Schema, rows: pl.DataFrame, replaces: bool, watch: Watch) -> None:
+    if schema.counter:
+        rows = rows.with_columns(pl.int_range(1, pl.len() + 1).alias(schema.counter))
+    if not lock.database.is_sqlite:
+        _create_aside(lock, table, schema, rows, replaces, watch)
+        return
+
+    def work(connection: Connection) -> None:
+        if replaces:
+            connection.exec_driver_sql(f"DROP TABLE {quote(table)}")
+        connection.exec_driver_sql(schema.create(table))
+        _insert(connection, table, rows, watch)
+
+    lock.transact(work)
+
+
+def _create_aside(
+    lock: Lock, table: str, schema: Schema, rows: pl.DataFrame, replaces: bool, watch: Watch
+) -> None:
+    """MySQL commits at every CREATE and DROP, so the rows go to a work table and one RENAME is the commit."""
+    database, new, old = lock.database, f"{_stem(table)}_new", f"{_stem(table)}_old"
+    charset = lock.transact(lambda c: c.exec_driver_sql("SELECT @@character_set_database").scalar())
+    try:
+        # Naming the character set where it is the default would also reset the database's collation.
+        _execute(
+            lock, f"{schema.create(new)} ENGINE=InnoDB{'' if charset == 'utf8mb4' else ' CHARSET=utf8mb4'}"
+        )
+        with executor(watch, _CONNECTIONS) as pool:
+            pool.each(lambda piece: database.transact(lambda c: insert(c, new, piece)), _pieces(rows))
+        if replaces:
+            _swap(lock, table, new, old)
+        else:
+            _execute(lock, f"RENAME TABLE {quote(new)} TO {quote(table)}")
+    except Duplicate as error:
+        raise InputError(f"the database takes two values of the --key for equal ({error}).") from None
+    finally:
+        with suppress(PipelineError):
+            _execute(lock, f"DROP TABLE IF EXISTS {quote(new)}")
+
+
+def _swap(lock: Lock, table: str, new: str, old: str) -> None:
+    table, new, old = quote(table), quote(new), quote(old)
+    _execute(lock, f"RENAME TABLE {table} TO {old}, {new} TO {table}")
+    try:
+        _execute(lock, f"DROP TABLE {old}")
+    except BadStatement:
+        # A foreign key that this account cannot see has followed the old table.
+        _execute(lock, f"RENAME TABLE {table} TO {new}, {old} TO {table}")
+        raise
+    except PipelineError as error:
+        log.warning("the next load will drop %s: %s", old, error)
+
+
+def _insert(connection: Connection, table: str, rows: pl.DataFrame, watch: Watch) -> None:
+    pieces = _pieces(rows)
+    for done, piece in enumerate(pieces, 1):
+        insert(connection, table, piece)
+        watch.progress(done, len(pieces))
+
+
+def _pieces(rows: pl.DataFrame) -> list[pl.DataFrame]:
+    return list(rows.iter_slices(_PIECE_CELLS // rows.width))
+
+
+def _stem(table: str) -> str:
+    return f"pipeline_load_{hashlib.sha256(table.lower().encode()).hexdigest()[:16]}"
+
+
+def _execute(lock: Lock, statement: str) -> None:
+    lock.transact(lambda connection: connection.exec_driver_sql(statement))
+
+
+def _clear_leftovers(lock: Lock, own: str) -> None:
+    for name in lock.transact(catalog).is_view:
+        if not (leftover := _LEFTOVER.fullmatch(name)):
+            continue
+        drop = f"DROP TABLE IF EXISTS {quote(name)}"
+        if leftover[1] == own:
+            _execute(lock, drop)
+        else:
+            # The lock is free only if the load that made the table is dead.
+            with suppress(PipelineError), locked(lock.database, leftover[1]) as other:
+                _execute(other, drop)
+
+
+def _children(connection: Connection, table: str) -> list[str]:
+    """The other tables whose foreign keys refer to this one."""
+    name = literal(table, is_sqlite(connection))
+    if is_sqlite(connection):
+        query = (
+            "SELECT DISTINCT t.name FROM sqlite_master t, pragma_foreign_key_list(t.name) k "
+            f"WHERE t.type = 'table' AND k.`table` = {name} COLLATE NOCASE AND t.name <> {name}"
+        )
+    else:
+        query = (
+            "SELECT DISTINCT table_name FROM information_schema.key_column_usage "
+            f"WHERE referenced_table_schema = DATABASE() AND referenced_table_name = {name} "
+            f"AND NOT (table_schema = DATABASE() AND table_name = {name})"
+        )
+    return sorted(connection.exec_driver_sql(query).scalars())
+
+
+def _has_transactions(connection: Connection, table: str) -> bool:
+    query = (
+        "SELECT e.transactions FROM information_schema.tables t "
+        "JOIN information_schema.engines e USING (engine) "
+        f"WHERE t.table_schema = DATABASE() AND t.table_name = {literal(table, False)}"
+    )
+    return connection.exec_driver_sql(query).scalar() == "YES"
