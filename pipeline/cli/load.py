@@ -38,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     values("--na", action="append", default=[], metavar="TEXT", help="text that means missing (repeatable)")
     values("--text", action="append", default=[], metavar="A,B", help="columns to keep as text")
     values("--number", action="append", default=[], metavar="A,B", help="columns that must be numbers")
+    values("--date", action="append", default=[], metavar="A,B", help="columns of dates such as 45322")
 
 
 def row_numbers(text: str) -> list[int]:

@@ -1,7 +1,9 @@
 """Dates written as text. A column gets one format, and where two would fit the user is asked."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import polars as pl
@@ -10,10 +12,11 @@ from pipeline.errors import InputError
 
 # Year first, with or without a time of day: what DATE and DATETIME columns hold.
 ISO = "%Y-%m-%d"
+COMPACT = "%Y%m%d"
 
 _DAYS = (
     ISO,
-    *("%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%Y-%m", "%Y年%m月%d日", "%Y년 %m월 %d일", "%Y. %m. %d."),
+    *("%Y/%m/%d", "%Y.%m.%d", COMPACT, "%Y-%m", "%Y年%m月%d日", "%Y년 %m월 %d일", "%Y. %m. %d."),
     *("%Y/%m", "%m/%Y"),
     *(
         mark.join(order)
@@ -33,6 +36,8 @@ _DAYS = (
         "%A, %d %B %Y",
     ),
 )
+# Usual in Korea and Japan, yet nearly every date such as 24.01.31 also reads day-first.
+_SHORT_YEAR_FIRST = ("%y/%m/%d", "%y-%m-%d", "%y.%m.%d")
 _TIMES = (
     *(" %H:%M:%S%.f", " %H:%M", "T%H:%M:%S%.f", "T%H:%M", " %I:%M:%S %p", " %I:%M %p"),
     *("T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z", "T%H:%M%#z", " %H:%M%#z", " %H:%M:%S%.f UTC"),
@@ -47,6 +52,8 @@ _SHAPE = (
 )
 # MySQL's stand-ins for an unknown date, such as 0000-00-00 and 2016-00-00.
 _NO_DATE = r"^$|^\d{4}-00|^\d{4}-\d\d-00|^0000"
+_YEAR = re.compile("%[YyGFD]")
+_ORDERS = {"%d": "day-first", "%m": "month-first"}
 _SAMPLE = 100
 
 
@@ -76,10 +83,11 @@ def parse(text: pl.Series, pattern: str) -> pl.Series:
 
 
 def check_format(pattern: str) -> None:
-    try:
+    with suppress(pl.exceptions.PolarsError):
         parse(pl.Series(["?"]), pattern)
-    except pl.exceptions.PolarsError:
-        raise InputError(f'--date-format "{pattern}" is no date format. Write one like %d/%m/%Y.') from None
+        if _YEAR.search(pattern):
+            return
+    raise InputError(f'--date-format "{pattern}" is no date format. Write one like %d/%m/%Y.')
 
 
 def candidates(text: pl.Series) -> list[str]:
@@ -88,12 +96,27 @@ def candidates(text: pl.Series) -> list[str]:
     if 2 * sample.str.contains(_SHAPE).sum() <= len(sample):
         return []
     days = sample.str.replace(r"[ T]\d{1,2}:\d\d.*$", "")
-    readable = {
-        day: days.str.to_datetime(day, strict=False).dt.year().is_between(1000, 2999) for day in _DAYS
-    }
+    years = {day: days.str.to_datetime(day, strict=False).dt.year() for day in (*_DAYS, *_SHORT_YEAR_FIRST)}
+    readable = {day: _plausible(years[day], day) for day in _DAYS}
     fitting = [day for day, reads in readable.items() if reads.any()]
     read = pl.DataFrame({day: readable[day] for day in fitting}).select(pl.any_horizontal(False, pl.all()))
-    return fitting if fitting and 2 * read.to_series().sum() > len(sample) else []
+    if not fitting or 2 * read.to_series().sum() <= len(sample):
+        return []
+    # Days mistaken for years scatter a column over decades.
+    fewest = min(
+        (years[day].n_unique() for day in fitting if not years[day].has_nulls()), default=len(sample) + 1
+    )
+    return fitting + [
+        day for day in _SHORT_YEAR_FIRST if not years[day].has_nulls() and years[day].n_unique() < fewest
+    ]
+
+
+def _plausible(years: pl.Series, pattern: str) -> pl.Series:
+    """Codes such as 1001-01 or 27500214 pass for dates more easily than those with two marks do."""
+    if "%d" not in pattern or pattern == COMPACT:
+        return years.is_between(1800, 2199)
+    # The year 9999 stands for no end.
+    return years.is_between(1000, 2999) | (years == 9999)
 
 
 @dataclass(frozen=True)
@@ -132,9 +155,8 @@ def choose_format(name: str, patterns: list[str], trials: Iterable[Trial]) -> st
         )
     for (a, b), value in disputed.items():
         if not failures[a] and not failures[b]:
-            raise DateError(
-                name, value, "reads both day-first and month-first", f"Pass --date-format {a} or {b}."
-            )
+            orders = " and ".join(_ORDERS.get(pattern[:2], "year-first") for pattern in (a, b))
+            raise DateError(name, value, f"reads both {orders}", f"Pass --date-format {a} or {b}.")
     return best
 
 

@@ -59,17 +59,18 @@ def load(
     mode: store.Mode = "replace" if replace else "append" if append else "create"
     reading, notes = Options(**options), list[str]()
     with Watch() as watch, Database.at(db, create=True) as database:
-        stored = database.transact(lambda c: appending.stored_types(c, table)) if append else {}
+        stored = appending.stored_columns(database, table) if append else {}
         with watch.stage("read"):
             columns, source = files.read(Path(file).expanduser(), reading, appending.kinds(stored), notes)
         with watch.stage("write"), store.claim(database, table) as lock:
             found = lock.transact(lambda connection: store.existing(connection, table, mode))
             if found and append:
                 # Another load may have made or replaced the table while the file was read.
-                stored = lock.transact(lambda connection: appending.stored_types(connection, table))
+                stored = appending.stored_columns(database, table)
                 columns = appending.conform(columns, found, stored, database.is_sqlite, notes)
                 store.append(lock, found, schema.frame(columns), watch)
-                action, described, identity = "appended", _described(columns, stored), []
+                types = {name: column["type"] for name, column in stored.items()}
+                action, described, identity = "appended", _described(columns, types), []
             else:
                 design = schema.design(columns, [key] if isinstance(key, str) else key, database.is_sqlite)
                 store.create(lock, found or table, design, schema.frame(columns), bool(found), watch)

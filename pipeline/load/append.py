@@ -6,36 +6,52 @@ from dataclasses import replace
 from typing import Any
 
 import polars as pl
-from sqlalchemy import Connection, inspect, types
+from sqlalchemy import inspect, types
 from sqlalchemy.dialects import mysql
-from sqlalchemy.exc import SAWarning
+from sqlalchemy.engine.interfaces import ReflectedColumn
+from sqlalchemy.exc import SAWarning, SQLAlchemyError
 
 from pipeline.db.catalog import catalog
-from pipeline.errors import InputError, did_you_mean
+from pipeline.db.database import Database
+from pipeline.errors import InputError, PipelineError, did_you_mean
 from pipeline.load import names
 from pipeline.load.columns import Column, Kind
 from pipeline.load.numbers import EXACT_INTEGERS
 
 SqlType = types.TypeEngine[Any]
+Stored = Mapping[str, ReflectedColumn]
 
 _NUMBERS = (types.Integer, types.Numeric, types.Float, types.Boolean, mysql.YEAR)
+_DATES = (types.Date, types.DateTime)
 
 
-def stored_types(connection: Connection, table: str) -> dict[str, SqlType]:
+def stored_columns(database: Database, table: str) -> Stored:
     """Empty where there is no such table."""
-    stored = catalog(connection).find(table)
-    if stored is None:
+    tables = database.transact(catalog)
+    stored = tables.find(table)
+    if stored is None or tables.is_view[stored]:
         return {}
-    with warnings.catch_warnings(action="ignore", category=SAWarning):
-        return {column["name"]: column["type"] for column in inspect(connection).get_columns(stored)}
+    # Reflection turns off the translation of errors on its connection, so it gets one of its own.
+    try:
+        with warnings.catch_warnings(action="ignore", category=SAWarning):
+            columns = database.transact(lambda connection: inspect(connection).get_columns(stored))
+    except SQLAlchemyError as error:
+        raise PipelineError(f"cannot read the columns of {stored}: {error.__cause__ or error}") from None
+    return {column["name"]: column for column in columns}
 
 
-def kinds(stored: Mapping[str, SqlType]) -> dict[str, Kind]:
-    return {name: "text" if isinstance(kind, types.String) else "number" for name, kind in stored.items()}
+def kinds(stored: Stored) -> dict[str, Kind]:
+    families: dict[Kind, Any] = {"text": types.String, "number": _NUMBERS, "date": _DATES}
+    return {
+        name: kind
+        for name, column in stored.items()
+        for kind, family in families.items()
+        if isinstance(column["type"], family)
+    }
 
 
 def conform(
-    columns: list[Column], table: str, stored: Mapping[str, SqlType], sqlite: bool, notes: list[str]
+    columns: list[Column], table: str, stored: Stored, sqlite: bool, notes: list[str]
 ) -> list[Column]:
     """The columns under the table's own names, with values that it stores unchanged."""
     conformed = []
@@ -46,10 +62,13 @@ def conform(
                 f'{table} has no column "{column.name}".{did_you_mean(column.name, stored)} '
                 "Rename or remove it in the file, or pass --replace."
             )
-        values, misfits = _fit(column.values, stored[name], sqlite)
+        kind, gaps = stored[name]["type"], column.values.is_null()
+        if gaps.any() and not stored[name]["nullable"] and not stored[name].get("autoincrement"):
+            raise InputError(f"{column.cells.first(gaps)} is no value, and {table} needs one in that column.")
+        values, misfits = _fit(column.values, kind, sqlite)
         if misfits.any():
             raise InputError(
-                f"{column.cells.first(misfits)} does not fit the type {stored[name]} that it has in {table}. "
+                f"{column.cells.first(misfits)} does not fit the type {kind} that it has in {table}. "
                 "Correct it, alter the column, or pass --replace."
             )
         conformed.append(replace(column, cells=replace(column.cells, name=name), values=values))
@@ -68,13 +87,11 @@ def _fit(values: pl.Series, kind: SqlType, sqlite: bool) -> tuple[pl.Series, pl.
         return values, none
     if isinstance(kind, _NUMBERS):
         if values.dtype == pl.String:
-            unread = every & values.cast(pl.Float64, strict=False).is_null()
-            codes = unread | values.str.contains(r"^[0+][0-9]")
-            return values, codes if codes.any() else every
+            return values, every
         if values.dtype == pl.Boolean:
             return values, none
         return values, _rounded(values, kind, sqlite) if values.dtype.is_numeric() else every
-    if isinstance(kind, types.Date | types.DateTime):
+    if isinstance(kind, _DATES):
         if values.dtype not in (pl.Date, pl.Datetime):
             return values, every
         moments = values.cast(pl.Datetime("us"))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, get_args
 
 import polars as pl
 
@@ -11,7 +11,7 @@ from pipeline.load import moments, names, numbers
 from pipeline.load.grid import Cells, excerpt
 from pipeline.load.options import Options
 
-Kind = Literal["text", "number"]
+Kind = Literal["text", "number", "date"]
 
 # Missing in any column: nobody means these as words.
 _NEVER_TEXT = ["#N/A", "\\N"]
@@ -41,28 +41,31 @@ def typed(
 ) -> list[Column]:
     """`stored` has the kinds of the columns that these will be appended to."""
     headings = [cells.name for cells in table]
-    as_text = names.resolve("--text", options.text, headings)
-    as_text += [name for name in headings if stored.get(names.find(name, stored) or "") == "text"]
-    as_number = names.resolve("--number", options.number, headings)
+    kinds = {name: stored[found] for name in headings if (found := names.find(name, stored))}
+    asked = _asked(options, headings)
+    kinds |= asked
     markers = [*_NEVER_TEXT, *(marker.strip() for marker in options.na)]
     table = [cells.without(cells.values.is_in(markers)) for cells in table]
     present = {
         cells.name: cells.without(cells.values.str.contains(_MISSING))
         for cells in table
-        if cells.name not in as_text
+        if kinds.get(cells.name) != "text"
     }
     spellings = {name: numbers.spell(cells) for name, cells in present.items()}
     marks = {s.proven[0] for s in spellings.values() if s and _is_numeric(s) and len(s.proven) == 1}
     reader = _Reader(options, marks, separator == ",", notes)
 
     def convert(cells: Cells) -> Column:
-        if cells.name in as_text:
+        if cells.name not in present:
             return Column(cells, cells.values)
         known = present[cells.name]
-        if not known.values.count() and (names.find(cells.name, stored) or not cells.values.count()):
+        if not known.values.count() and (cells.name in kinds or not cells.values.count()):
             notes.append(f'Column "{cells.name}" has no values.')
             return Column(cells, known.values)
-        column = reader.column(known, spellings[cells.name], cells.name in as_number)
+        spelling, kind = spellings[cells.name], kinds.get(cells.name)
+        if spelling and kind == "number" and cells.name not in asked:
+            _refuse_codes(spelling)
+        column = reader.column(known, spelling, kind)
         if column is None:
             return _text(cells, notes)
         if (dropped := cells.values.is_not_null() & known.values.is_null()).any():
@@ -74,8 +77,25 @@ def typed(
     return [convert(cells) for cells in table]
 
 
+def _asked(options: Options, headings: list[str]) -> dict[str, Kind]:
+    asked: dict[str, Kind] = {}
+    for kind in get_args(Kind):
+        for name in names.resolve(f"--{kind}", getattr(options, kind), headings):
+            if asked.setdefault(name, kind) != kind:
+                raise InputError(f'--{asked[name]} and --{kind} both name the column "{name}".')
+    return asked
+
+
 def _is_numeric(spelling: numbers.Spelling) -> bool:
     return spelling.readable.sum() == spelling.cells.values.count()
+
+
+def _refuse_codes(spelling: numbers.Spelling) -> None:
+    if (codes := numbers.is_code(spelling) & spelling.readable).any():
+        raise InputError(
+            f"{spelling.cells.first(codes)} looks like a code, but the table holds numbers there. "
+            f'Pass --number "{spelling.cells.name}" to store it as one, or make that column text.'
+        )
 
 
 def _text(cells: Cells, notes: list[str]) -> Column:
@@ -94,11 +114,13 @@ class _Reader:
     comma_separated: bool
     notes: list[str]
 
-    def column(self, cells: Cells, spelling: numbers.Spelling | None, is_number: bool) -> Column | None:
+    def column(self, cells: Cells, spelling: numbers.Spelling | None, kind: Kind | None) -> Column | None:
         """None for a column of text."""
         if not cells.values.count():
             return None
-        if is_number:
+        if cells.values.str.contains("(?i)^(?:true|false)$").all():
+            return Column(cells, cells.values.str.to_lowercase() == "true")
+        if kind == "number":
             if spelling is None or not _is_numeric(spelling):
                 raise _stray(cells, cells.values.is_not_null() & (not spelling or ~spelling.readable))
             return self._numbers(spelling)
@@ -110,13 +132,17 @@ class _Reader:
                     f'--number "{cells.name}" reads it as numbers.'
                 )
                 return None
-            return self._numbers(spelling)
-        if cells.values.str.contains("(?i)^(?:true|false)$").all():
-            return Column(cells, cells.values.str.to_lowercase() == "true")
-        if (times := moments.times(cells)) is not None:
-            return Column(cells, times)
+            column = self._numbers(spelling)
+            if column and spelling.units is None and (kind == "date" or names.like_date(cells.name)):
+                days = moments.from_numbers(cells, column.values, kind == "date")
+                return Column(cells, *days) if days else column
+            return column
         if days := moments.days(cells, given, self.notes):
             return Column(cells, *days)
+        if kind == "date":
+            raise moments.no_date(cells, cells.values.is_not_null())
+        if (times := moments.times(cells)) is not None:
+            return Column(cells, times)
         if spelling:
             self._report_words(cells, cells.values.is_not_null() & ~spelling.readable)
         return None

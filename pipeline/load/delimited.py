@@ -17,19 +17,20 @@ from pipeline.load.options import Options
 
 # Where two split a file equally well, the earlier is less likely to be part of the values.
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
-# Offered every code page, the detector takes a few Western letters for Czech, Hebrew or Thai.
+# Offered every code page, the detector takes a few Western letters for Hebrew or an old Mac's.
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp1251", "cp1258", "cp932", "cp949", "gb18030", "big5hkscs"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1258"),
+    *("cp932", "cp949", "gb18030", "big5hkscs"),
 )
-_DOCUMENT = re.compile(r'\s*(<(!doctype|html|\?xml|table)|\[?\s*\{\s*")', re.IGNORECASE)
+_DOCUMENT = re.compile(r'\s*+(<(!doctype|html|\?xml|table)|\[?\s*\{\s*")', re.IGNORECASE)
 _SAMPLE_CHARACTERS = 200_000
 _BATCH_ROWS = 20_000
 
 
 def decode(data: bytes, encoding: str | None, notes: list[str]) -> tuple[str, str]:
     """The text, with one kind of line end and one Unicode form, and the encoding that it was in."""
-    used = encoding or chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)["encoding"]
+    used = encoding or chardet.detect(data, max_bytes=MAX_BYTES, include_encodings=_ENCODINGS)["encoding"]
     if used is None:
         raise InputError("the file is not CSV, TSV, Excel or Parquet. If it is text, pass its --encoding.")
     try:

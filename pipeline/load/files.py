@@ -31,6 +31,8 @@ def read(
         del text
     del data
     table = layout.columns(grid, options, notes)
+    if len(table) == 1 and "separator" in source and not options.separator:
+        notes.append("The file has one column. If it should have more, pass --separator.")
     return columns.typed(table, options, stored, source.get("separator"), notes), source
 
 

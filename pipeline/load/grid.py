@@ -12,6 +12,9 @@ MAX_BYTES = 2**30
 MAX_CELLS = 200_000_000
 MAX_COLUMNS = 1000
 
+# Spaces, and the invisible characters that fixed-width exports and web pages leave around a value.
+_PADDING = " \t\r\n\0\xa0\u2009\u200b\u202f\u3000\ufeff"
+
 
 def check_size(rows: int, columns: int) -> None:
     if columns > MAX_COLUMNS:
@@ -68,7 +71,7 @@ class Grid:
         fields: pl.Series | None = None,
         typed: pl.DataFrame | None = None,
     ) -> Self:
-        stripped = pl.all().str.strip_chars()
+        stripped = pl.all().str.strip_chars(_PADDING)
         text = text.select(stripped).select(pl.when(pl.all() != "").then(pl.all()))
         return cls(text, rows.cast(pl.Int64), fields, typed)
 
@@ -95,8 +98,8 @@ class Grid:
         values = self.text.to_series(position)
         if self.typed is None:
             return Cells(name, values, self.rows, pl.repeat(False, len(values), eager=True))
-        return Cells(name, values, self.rows, self.typed.to_series(position), _letter(position))
+        return Cells(name, values, self.rows, self.typed.to_series(position), column_letter(position))
 
 
-def _letter(position: int) -> str:
-    return (_letter(position // 26 - 1) if position >= 26 else "") + chr(ord("A") + position % 26)
+def column_letter(position: int) -> str:
+    return (column_letter(position // 26 - 1) if position >= 26 else "") + chr(ord("A") + position % 26)

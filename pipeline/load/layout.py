@@ -62,21 +62,27 @@ def _header(grid: Grid, blank: set[int]) -> int:
         above = [cell for cell in rows[i - 1] if cell]
         if rows[i - 1][0] is None or (len(above) > 2 and not above[0].startswith("# ")):
             break
-        set_apart = filled[i] > max(filled[:i]) or (grid.rows[i] - 1 in blank and filled[i] >= usual)
-        if set_apart and not any(map(_is_value, rows[i])) and any(map(_is_value, rows[i + 1])):
+        if any(map(_is_value, rows[i])) or not any(map(_is_value, rows[i + 1])):
+            continue
+        if filled[i] > max(filled[:i]):
             header = i
             break
+        if grid.rows[i] - 1 in blank and filled[i] >= usual:
+            raise InputError(
+                f"the column names may be on {grid.show(header)} or on {grid.show(i)}. "
+                f"Pass --header-row {grid.rows[header]} or --header-row {grid.rows[i]}."
+            )
     _check_is_header(grid, header, rows)
     return header
 
 
 def _check_is_header(grid: Grid, header: int, rows: list[tuple[str | None, ...]]) -> None:
-    """A row with values in it is a header only if it also has a word on top of a column of values."""
+    """A header with values in it has a word on top of values, or a value on top of words."""
     if not any(map(_is_value, rows[header])):
         return
     for position, heading in enumerate(rows[header]):
-        below = [row[position] for row in rows[header + 1 :] if row[position]]
-        if heading and not _is_value(heading) and 2 * sum(map(_is_value, below)) > len(below):
+        below = [_is_value(row[position]) for row in rows[header + 1 :] if row[position]]
+        if heading and below and (not any(below) if _is_value(heading) else 2 * sum(below) > len(below)):
             return
     raise InputError(
         f"{grid.show(header)} looks like data, not like column names. Pass --header-row with the number "

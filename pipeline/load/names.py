@@ -1,15 +1,17 @@
 """Names of tables and columns that every supported database accepts."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 
+from pipeline.data.columns import Column, fold
 from pipeline.db.catalog import MAX_NAME
 from pipeline.errors import InputError, did_you_mean
 from pipeline.load.grid import excerpt
 
 # MySQL's identifiers stop at U+FFFF. The rest are invisible, so nobody could type the name.
 _UNUSABLE = re.compile("[\0-\x1f\x7f-\x9f\u200b\ufeff\ud800-\udfff\U00010000-\U0010ffff]")
+_DATE_WORDS = {"date", "datetime", "day", "timestamp", "datum", "fecha", "tarih", "ngày", "дата"}
+_DATE_ENDINGS = ("날짜", "일자", "日期", "日付")
 
 
 def check_table(name: str) -> None:
@@ -61,5 +63,19 @@ def resolve(flag: str, wanted: Sequence[str], names: Sequence[str]) -> list[str]
     return list(dict.fromkeys(found))
 
 
+def like_id(name: str) -> bool:
+    return _named(name).named_like_id
+
+
+def like_date(name: str) -> bool:
+    return not _DATE_WORDS.isdisjoint(_named(name).words) or name.endswith(_DATE_ENDINGS)
+
+
+def _named(name: str) -> Column:
+    """Names are judged as `pipeline run` judges them."""
+    return Column(name, "other", "text", "")
+
+
 def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).replace("İ", "i").lower()
+    # MySQL takes the Turkish İ for a capital i.
+    return fold(name.replace("İ", "i"))

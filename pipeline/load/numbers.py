@@ -77,8 +77,9 @@ def spell(cells: Cells) -> Spelling | None:
         return None
     units = None
     if text.str.contains(f"{_BEFORE}|{_AFTER}").any():
-        units = text.str.extract(_BEFORE, 2).fill_null("") + text.str.extract(_AFTER, 1).fill_null("")
-        text = text.str.replace(_BEFORE, "${1}").str.replace(_AFTER, "${2}")
+        rest = text.str.replace(_BEFORE, "${1}")
+        units = text.str.extract(_BEFORE, 2).fill_null("") + rest.str.extract(_AFTER, 1).fill_null("")
+        text = rest.str.replace(_AFTER, "${2}")
         # The accounting format writes zero as "$ -".
         text = text.set(((text == "-") & (units != "")).fill_null(False), "0")
     if text.str.contains("[-)]$").any():
@@ -142,7 +143,10 @@ def values(spelling: Spelling, mark: str) -> tuple[pl.Series | None, str]:
         how.append("percent, as fractions")
     elif unit:
         how.append(f"in {unit}")
-    if not text.str.contains("[.eE]").any():
+    if not text.str.contains(r"[eE]|\.0*[1-9]|^[-+]?\.").any():
+        # Other programs write 12 as 12.0 once its column has a gap.
+        if text.str.contains(".", literal=True).any():
+            text = text.str.replace(r"\.0*$", "")
         integers = text.cast(pl.Int64, strict=False)
         return (integers if integers.count() == text.count() else None), ", ".join(how)
     doubles = text.cast(pl.Float64)
@@ -154,7 +158,8 @@ def values(spelling: Spelling, mark: str) -> tuple[pl.Series | None, str]:
             )
     if not doubles.is_finite().all():
         raise InputError(f'{cells.first(~doubles.is_finite())} is too large. Pass --text "{cells.name}".')
-    return doubles, ", ".join(how)
+    whole = ((doubles == doubles.floor()) & (doubles.abs() < EXACT_INTEGERS)).all()
+    return (doubles.cast(pl.Int64) if whole else doubles), ", ".join(how)
 
 
 def _unit(spelling: Spelling) -> str:

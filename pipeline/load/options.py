@@ -24,9 +24,10 @@ class Options:
     na: Sequence[str] = ()
     text: Sequence[str] = ()
     number: Sequence[str] = ()
+    date: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        for name in ("na", "text", "number"):
+        for name in ("na", "text", "number", "date"):
             if isinstance(value := getattr(self, name), str):
                 object.__setattr__(self, name, (value,))
         if self.separator in ("tab", "\\t"):

@@ -1,6 +1,5 @@
 """The table that a file becomes: its column types and its key."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,7 +10,6 @@ from pipeline.errors import InputError
 from pipeline.load import names
 from pipeline.load.columns import Column
 
-_ID = re.compile(r"(?i:(^|[\W_])(id|no))$|[a-z]I[dD]$")
 _VARCHAR = 255
 # Of MySQL's 65,535 bytes to a row, this many are left for VARCHARs, at four to a character.
 _VARCHAR_BYTES = 50_000
@@ -52,6 +50,10 @@ def design(columns: list[Column], key: Sequence[str] | None, sqlite: bool) -> Sc
     if key:
         chosen = names.resolve("--key", key, list(types))
         _check_key([column for column in columns if column.name in chosen])
+        if long := [name for name in chosen if not sqlite and types[name].endswith(("TEXT", "BLOB"))]:
+            raise InputError(
+                f'--key: column "{long[0]}" holds bytes or over {varchar} characters. Choose another.'
+            )
         return Schema(types, chosen, None, True, sqlite)
     first, counter = columns[0], names.unused("row_id", types)
     if key is not None or not _is_id(first, varchar):
@@ -77,7 +79,7 @@ def has_microseconds(values: pl.Series) -> bool:
 
 def _is_id(column: Column, varchar: int) -> bool:
     values = column.values
-    if not _ID.search(column.name) or values.has_nulls() or values.dtype not in (pl.Int64, pl.String):
+    if not names.like_id(column.name) or values.has_nulls() or values.dtype not in (pl.Int64, pl.String):
         return False
     if values.dtype == pl.String:
         # Beyond ASCII, only the server knows which values its collation takes for equal.

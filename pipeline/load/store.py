@@ -100,7 +100,16 @@ def _create_aside(
         else:
             _execute(lock, f"RENAME TABLE {quote(new)} TO {quote(table)}")
     except Duplicate as error:
-        raise InputError(f"the database takes two values of the --key for equal ({error}).") from None
+        repeat = str(error).rpartition(" for key ")[0]
+        raise InputError(f"the database takes two values of the --key for equal ({repeat}).") from None
+    except BadStatement as error:
+        if "Row size too large" not in str(error):
+            raise
+        raise InputError(
+            "the file has too many columns for one MySQL table, "
+            "which holds about 190 of text or 980 of numbers. "
+            "Leave some out, or load it into SQLite."
+        ) from None
     finally:
         with suppress(PipelineError):
             _execute(lock, f"DROP TABLE IF EXISTS {quote(new)}")

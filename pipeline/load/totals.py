@@ -7,30 +7,26 @@ from pipeline.load import numbers
 from pipeline.load.grid import Grid
 
 _LABEL = (
-    r"(?i)^(?:(?:grand |sub-? ?)?totals?|totale|totaal|total général|sum|summe|gesamt(?:summe)?|toplam|итого"
+    r"(?:(?:grand |sub-? ?)?totals?|totale|totaal|total général|sum|summe|gesamt(?:summe)?|toplam|итого"
     r"|tổng(?: cộng| số)?|cộng|합계|총계|소계|총합계?|[合总總小][计計])\s*[:：]?$"
 )
+_LISTED = 50
 
 
 def without_total(grid: Grid, notes: list[str]) -> Grid:
     last = len(grid.rows) - 1
-    labelled = grid.text.select(pl.coalesce(pl.all()).str.contains(_LABEL)).to_series()
-    earlier = labelled[:last].arg_true()
-    if len(earlier):
-        notes.append(
-            f"{len(earlier):,} row(s) look like totals and were kept, from {grid.show(earlier[0])}. "
-            "--skip-rows leaves rows out."
-        )
+    labels = grid.text.select(pl.coalesce(pl.all())).to_series()
+    _refuse_subtotals(grid, labels.str.contains(rf"(?i)(?:^| ){_LABEL}").arg_true())
+    labelled = labels[last:].str.contains(f"(?i)^{_LABEL}").item()
     # Without a label, only a gap in a column that is otherwise full gives a total away.
     gap = last > 2 and any(column.null_count() == 1 and column[last] is None for column in grid.text)
-    if not last or not (labelled[last] or gap):
+    if not last or not (labelled or gap):
         return grid
-    body = grid.where(~labelled | (grid.rows == grid.rows[last]))
-    sums = [found for i in range(grid.text.width) if (found := _ends_in_sum(body, i)) is not None]
-    if labelled[last] and 2 * sum(sums) >= len(sums) > 0:
+    sums = _sums(grid, last)
+    if labelled and _mostly(sums):
         notes.append(f"Left out the totals on {grid.show(last)}.")
         return grid.where(grid.rows < grid.rows[last])
-    if (labelled[last] and sums) or sum(sums) == len(grid.filled(last)):
+    if (labelled and sums) or sum(sums) == len(grid.filled(last)):
         raise InputError(
             f"{grid.show(last)} may be a row of totals. "
             f"Leave it out with --skip-rows {grid.rows[last]}, or pass --keep-totals."
@@ -38,15 +34,37 @@ def without_total(grid: Grid, notes: list[str]) -> Grid:
     return grid
 
 
-def _ends_in_sum(grid: Grid, position: int) -> bool | None:
-    """Whether the last cell is the sum of those above it. None where it is no number."""
-    cells = grid.column(position, "")
-    spelling = numbers.spell(cells) if cells.values[-1] is not None else None
-    if spelling is None or not spelling.readable[-1]:
-        return None
+def _refuse_subtotals(grid: Grid, labelled: pl.Series) -> None:
+    """Total may also be a firm or a level, so the first such row must add up the rows above or below it."""
+    if labelled.is_empty() or labelled[0] == len(grid.rows) - 1:
+        return
+    first, index = labelled[0], pl.int_range(len(grid.rows), eager=True)
+    end = labelled[1] - 1 if len(labelled) > 1 else len(grid.rows)
+    above, below = grid.where(index <= first), grid.where(index.is_between(first, end))
+    if _mostly(_sums(above, first)) or _mostly(_sums(below, 0)):
+        rows = grid.rows.gather(labelled)
+        listed = ",".join(map(str, rows[:_LISTED])) + ",..." * (len(rows) > _LISTED)
+        raise InputError(
+            f"{grid.show(first)} adds up other rows, which would count twice. "
+            f"Leave totals out with --skip-rows {listed}, or pass --keep-totals."
+        )
+
+
+def _mostly(sums: list[bool]) -> bool:
+    return 2 * sum(sums) >= len(sums) > 0
+
+
+def _sums(grid: Grid, index: int) -> list[bool]:
+    """For each number on a row, whether it is the sum of the rest of its column."""
+    row = grid.text.row(index)
+    spellings = [numbers.spell(grid.column(i, "")) for i, cell in enumerate(row) if cell is not None]
+    return [_is_sum(spelling, index) for spelling in spellings if spelling and spelling.readable[index]]
+
+
+def _is_sum(spelling: numbers.Spelling, index: int) -> bool:
     for mark in numbers.MARKS:
         values = spelling.plain(mark).cast(pl.Float64, strict=False)
         # The total may be of figures that were rounded afterwards.
-        if values[-1] and abs(values[:-1].sum() - values[-1]) <= 1e-3 * abs(values[-1]):
+        if (total := values[index]) and abs(values.sum() - 2 * total) <= 1e-3 * abs(total):
             return True
     return False

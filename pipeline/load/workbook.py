@@ -1,9 +1,12 @@
 """Reads one sheet of a workbook into a grid."""
 
 import datetime
+import fnmatch
 import io
+import re
 import unicodedata
 import zipfile
+import zlib
 
 import polars as pl
 from python_calamine import (
@@ -16,23 +19,27 @@ from python_calamine import (
 )
 
 from pipeline.errors import InputError, did_you_mean
-from pipeline.load.grid import MAX_BYTES, Grid, check_size
+from pipeline.load.grid import MAX_BYTES, Grid, check_size, column_letter
 
-ZIP = b"PK\x03\x04"
-SIGNATURES = (ZIP, b"\xd0\xcf\x11\xe0")
+_ZIP = b"PK\x03\x04"
+SIGNATURES = (_ZIP, b"\xd0\xcf\x11\xe0")
 
 _TYPED = (int, float, datetime.date)
+_UNCOMPUTED = re.compile(rb'<c r="([A-Z]+)(\d+)"(?: s="\d+")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 
 
 def read(data: bytes, name: str | None, notes: list[str]) -> tuple[Grid, str]:
     """The cells, and the name of their sheet."""
     try:
-        if data.startswith(ZIP):
+        if data.startswith(_ZIP):
             _check_unpacked_size(data)
         with CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
             sheet = _only_table(book, notes) if name is None else _named(book, name)
-            return _grid(sheet), sheet.name
-    except (CalamineError, zipfile.BadZipFile) as error:
+            grid = _grid(sheet)
+        if data.startswith(_ZIP):
+            _check_computed(data, grid)
+        return grid, sheet.name
+    except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(
             f"the file is no readable workbook ({error}). Save it again as xlsx or CSV, with no password."
         ) from None
@@ -42,6 +49,20 @@ def _check_unpacked_size(data: bytes) -> None:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
             raise InputError(f"the workbook unpacks to more than {MAX_BYTES >> 30} GiB. Save it as CSV.")
+
+
+def _check_computed(data: bytes, grid: Grid) -> None:
+    """A script can save a formula without its value, which the reader cannot tell from an empty cell."""
+    columns = {column_letter(position).encode(): cells for position, cells in enumerate(grid.text)}
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        for member in fnmatch.filter(archive.namelist(), "xl/worksheets/*.xml"):
+            for found in _UNCOMPUTED.finditer(archive.read(member)):
+                letter, row = found[1], int(found[2])
+                if letter in columns and row <= len(grid.rows) and columns[letter][row - 1] is None:
+                    raise InputError(
+                        f"cell {letter.decode()}{row} has a formula that was saved without its value. "
+                        "Open the workbook in a spreadsheet program, and save it again."
+                    )
 
 
 def _sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:
