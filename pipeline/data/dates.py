@@ -78,8 +78,8 @@ def parse(text: pl.Series, pattern: str) -> pl.Series:
             if not unread.str.contains(":", literal=True).any():
                 break
             dates = dates.fill_null(_read(unread, pattern + time))
-    # %Y takes "22" for the year 22.
-    return dates.set(dates.dt.year() < 1000, None)
+    # %Y takes "22" for the year 22, and an offset can move 9999 into a year that no database holds.
+    return dates.set(~dates.dt.year().is_between(1000, 9999), None)
 
 
 def check_format(pattern: str) -> None:

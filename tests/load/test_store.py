@@ -172,7 +172,7 @@ def test_with_few_grants_where_primary_keys_are_required(local_server):
         + " = ON",
         "CREATE DATABASE shop",
         f"CREATE USER loader IDENTIFIED BY '{password}'",
-        "GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, DROP, ALTER, CREATE VIEW ON shop.* TO loader",
+        "GRANT SELECT, INSERT, CREATE, DROP, ALTER ON shop.* TO loader",
     )
     url = server.url("shop", "loader", password)
     load(saved("id,x\nB,1\nA,2\n"), "t", url)
