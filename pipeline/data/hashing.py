@@ -46,3 +46,11 @@ def _bits(column: pl.Series) -> Hashes:
     letters = np.frombuffer(text.str.join("").item().encode(), np.uint8)
     places = np.arange(len(letters)) - np.repeat(starts, lengths)
     return np.add.reduceat(mix(np.arange(lengths.max(), dtype=np.uint64))[places] * letters, starts)
+
+
+def comparable(column: pl.Series, case_sensitive: bool) -> pl.Series:
+    """Values that are one level made equal: the array form of `fold`."""
+    if column.dtype != pl.String:
+        return column
+    column = column.fill_null("")
+    return column if case_sensitive else column.str.strip_chars().str.normalize("NFC").str.to_lowercase()

@@ -57,3 +57,9 @@ def outer_by_run(window: Window, values: Floats) -> Floats:
         block = values[:, run]
         np.matmul(block, block.T, out=product)
     return products
+
+
+def times_groups(vectors: Floats, group: Ints, matrices: Floats) -> Floats:
+    """Each row of `vectors` times its group's matrix. `group` is sorted."""
+    edges = np.searchsorted(group, np.arange(len(matrices) + 1))
+    return np.concatenate([vectors[a:b] @ m for a, b, m in zip(edges, edges[1:], matrices, strict=False)])

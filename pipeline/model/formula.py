@@ -42,6 +42,7 @@ class Outline:
     target: str
     columns: tuple[str, ...]
     dates: tuple[str, ...]
+    bare: tuple[str, ...]  # those that stand outside any function
     has_dot: bool
 
 
@@ -54,6 +55,7 @@ def outline(text: str, columns: Columns) -> Outline:
         target,
         columns.names(node.text for node in nodes if node.kind == "name"),
         columns.names(child.text for node in calls for child in node.children if child.kind == "name"),
+        columns.names(c.text for node in nodes if node.kind != "call" for c in node.children if c.kind == "name"),
         any(node.kind == "." for node in nodes),
     )
 
@@ -189,7 +191,7 @@ class _Binder:
             raise InputError(f"{column.name} has a type that no model can use. CAST it in a --query.")
         if column.date_format and not function and not column.is_numeric:
             raise InputError(
-                f"{column.name} holds dates. In a --formula, use trend({name}), month({name}) or the like."
+                f"{column.name} holds dates. In a --formula, use trend({name}), month({name}) or C({name})."
             )
         if variable.of_date and not column.date_format:
             raise self._error(node, f"{function}() takes a date, and {column.name} holds none.")

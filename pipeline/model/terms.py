@@ -1,7 +1,8 @@
 """Variables, and the terms that are products of them. Each function has its array and SQL forms side by side."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -106,6 +107,18 @@ class Term:
     @property
     def label(self) -> str:
         return self.column_name({})
+
+    def lower(self) -> Iterator["Term"]:
+        """The other terms that appear when this one's variables are shifted and multiplied out."""
+        for powers in product(*(range(power + 1) for _, power in self.powers)):
+            pairs = tuple((v, power) for (v, _), power in zip(self.powers, powers, strict=True) if power)
+            if pairs != self.powers:
+                yield Term(pairs)
+
+    def without(self, variable: Variable) -> "Term":
+        """With one power fewer of `variable`."""
+        powers = ((v, power - (v == variable)) for v, power in self.powers)
+        return Term(tuple((v, power) for v, power in powers if power))
 
     def column_name(self, levels: dict[Variable, str]) -> str:
         parts = (

@@ -1,0 +1,121 @@
+"""Folds rows into the summary that a fit is solved from. Summaries of partitions add up."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from pipeline.data.rows import Batch, Rows
+from pipeline.errors import InputError
+from pipeline.fit.survey import Choice, training_rows
+from pipeline.linalg.arrays import Floats, Ints, Mask, sums_by
+from pipeline.linalg.gram import Gram, gram
+from pipeline.linalg.matrix import Block
+from pipeline.model.fit import find_cells
+from pipeline.model.levels import MAX_LEVELS
+from pipeline.model.sample import Lens, Observed, Sample
+from pipeline.model.terms import Term
+
+# Segments times columns squared, plus cells times columns: the size of a fit.
+MAX_NUMBERS = 25_000_000
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """How rows are divided among fits: all in one, or by segment; and the cells of the absorbed factor."""
+
+    by_segment: bool
+    groups: int
+    cells: Ints | None
+    reference: Mask
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The Gram matrix has the design's columns, the response, and a column of ones if there is no intercept."""
+
+    gram: Gram
+    totals: Floats  # shape (groups, 2): the rows, and the weighted sum of the target
+
+    def __add__(self, other: "Summary") -> "Summary":
+        return Summary(self.gram + other.gram, self.totals + other.totals)
+
+
+@dataclass(frozen=True)
+class Training:
+    """The rows that a model is fitted on, and the ways in which they are grouped: pooled first."""
+
+    rows: Rows
+    lens: Lens
+    choice: Choice | None
+    groupings: list[Grouping]
+
+    @classmethod
+    def of(cls, rows: Rows, lens: Lens, choice: Choice | None) -> Self:
+        groupings = [_grouping(rows, lens, choice, False)]
+        if lens.segments:
+            groupings.append(_grouping(rows, lens, choice, True))
+        return cls(rows, lens, choice, groupings)
+
+    def fold(self, weighted: bool = True) -> list[Summary]:
+        return self.rows.fold(partial(_fold, self.lens, self.choice, self.groupings, weighted), add_each)
+
+
+def add_each(a: list[Any], b: list[Any]) -> list[Any]:
+    return [x + y for x, y in zip(a, b, strict=True)]
+
+
+def observe(lens: Lens, choice: Choice | None, batch: Batch) -> tuple[Observed, Mask]:
+    observed = lens.observe(batch)
+    return observed, training_rows(observed.inputs, batch, choice)
+
+
+def _grouping(rows: Rows, lens: Lens, choice: Choice | None, by_segment: bool) -> Grouping:
+    design, factor = lens.design, lens.design.absorbed
+    groups = len(lens.segments) if by_segment else 1
+
+    def check(cells: Ints) -> Ints:
+        if groups * design.width**2 + len(cells) * (design.width + 2) > MAX_NUMBERS:
+            raise InputError(
+                f"a model of {design.width:,} columns in {groups:,} segment{'s' * (groups > 1)}"
+                f"{f', with the levels of {factor.label},' if factor else ''} takes more than the limit of "
+                f"{MAX_NUMBERS:,} numbers. Use fewer terms or segments, or divide the rows with --where."
+            )
+        return cells
+
+    def cells_of(batch: Batch) -> Ints:
+        observed, chosen = observe(lens, choice, batch)
+        return np.unique(np.asarray(observed.sample(chosen, True).cell_keys))
+
+    cells = check(np.arange(len(design.levels[factor]) if factor else 0))
+    if not factor:
+        return Grouping(by_segment, groups, None, np.zeros(0, bool))
+    if by_segment:
+        cells = check(rows.fold(cells_of, lambda a, b: check(np.union1d(a, b))))
+    first = np.diff(cells // MAX_LEVELS, prepend=-1) > 0
+    return Grouping(by_segment, groups, cells, first & design.has_reference(Term(((factor, 1),)), factor))
+
+
+def _fold(lens: Lens, choice: Choice | None, groupings: list[Grouping], weighted: bool, batch: Batch) -> list[Summary]:
+    observed, chosen = observe(lens, choice, batch)
+    summaries = []
+    for grouping in groupings:
+        sample = observed.sample(chosen, grouping.by_segment)
+        sample = sample if weighted else sample.unweighted()
+        actual = sample.weighted(sample.take(observed.inputs.actual))
+        totals = sums_by(sample.group, grouping.groups, [np.ones_like(actual), actual])
+        summaries.append(Summary(_gram(sample, grouping, lens.design.formula.has_intercept), totals))
+    return summaries
+
+
+def _gram(sample: Sample, grouping: Grouping, has_intercept: bool) -> Gram:
+    matrix = sample.matrix.beside(sample.response)
+    if not has_intercept:
+        matrix = matrix.beside(np.ones_like(sample.response))
+    root = None if sample.weight is None else np.sqrt(sample.weight)
+    cells = None
+    if grouping.cells is not None and (keys := sample.cell_keys) is not None:
+        cell, size = find_cells(grouping.cells, keys), len(grouping.cells)
+        cells = Block(0, size, np.where(grouping.reference[cell], size, cell), root)
+    return gram(matrix if root is None else matrix.scaled(root), cells)

@@ -1,0 +1,76 @@
+"""The columns that identify a row, so that a prediction can be joined back to it."""
+
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from pipeline.data.columns import Column
+from pipeline.data.rows import Batch, Rows
+from pipeline.errors import InputError
+from pipeline.fit.profile import holds_dates
+from pipeline.fit.unique import repeated_value
+
+Key = tuple[str, ...]
+
+_LONGEST_ID = 255
+
+
+def declared_key(given: Key, unique: Sequence[Key]) -> Key:
+    """The key as far as it is known without reading rows. `unique` has the primary key first."""
+    return given or (unique[0] if unique else ())
+
+
+def find_key(rows: Rows, given: Key, unique: Sequence[Key], by_and_time: Key, target: str) -> Key:
+    if key := declared_key(given, unique):
+        if not any(set(index) <= set(key) for index in unique):
+            check_key(rows, key)
+        return key
+    for key in _candidates(rows, by_and_time, target):
+        if not _null_in(rows, key) and not repeats(rows, key):
+            return key
+    return ()
+
+
+def check_key(rows: Rows, key: Key) -> None:
+    """Values that only a collation equates are left for the database to find."""
+    if name := _null_in(rows, key):
+        raise InputError(f"the key column {name} holds NULL. Pass another --key, or leave such rows out with --where.")
+    if value := repeated_value(rows, lambda batch: [batch.raw(name) for name in key]):
+        raise not_unique(key, ", ".join(f'"{str(part)[:80]}"' for part in value))
+
+
+def not_unique(key: Key, value: str) -> InputError:
+    return InputError(f"the key {', '.join(key)} is not unique: {value} occurs twice. Pass another --key.")
+
+
+def repeats(rows: Rows, key: Sequence[str]) -> bool:
+    """Whether any collation might take two of the values for equal."""
+    return repeated_value(rows, lambda batch: [_loosely(batch, rows.columns[name]) for name in key]) is not None
+
+
+def _candidates(rows: Rows, by_and_time: Key, target: str) -> Iterator[Key]:
+    if by_and_time:
+        yield by_and_time
+    columns = [column for column in rows.columns if column.name != target and column.kind != "other"]
+    for column in sorted(columns, key=lambda column: not column.named_like_id):
+        if column.kind == "text" and (rows.first().raw(column.name).str.len_bytes() > _LONGEST_ID).any():
+            continue
+        if column.named_like_id or (column.kind == "text" and not holds_dates(rows, column)):
+            yield (column.name,)
+
+
+def _null_in(rows: Rows, key: Key) -> str | None:
+    found = rows.map(lambda batch: [name for name in key if batch.raw(name).has_nulls()])
+    return next((names[0] for names in list(found) if names), None)
+
+
+def _loosely(batch: Batch, column: Column) -> pl.Series:
+    values = batch.raw(column.name)
+    if column.kind != "text":
+        return values
+    values = values.str.strip_chars_end(" ")
+    if column.case_sensitive or not column.collation:
+        return values
+    if (values.str.len_bytes() != values.str.len_chars()).any():
+        values = values.str.normalize("NFKD").str.replace_all(r"\p{M}", "")
+    return values.str.to_lowercase()

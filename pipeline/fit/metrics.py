@@ -1,0 +1,88 @@
+"""Error metrics, from sums that add up over partitions and over calls of `predict`."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from pipeline.linalg.arrays import Floats, Ints, Mask, sums_by
+from pipeline.model.model import Model, Prediction
+from pipeline.model.sample import Observed
+
+_SUMS = (
+    *("n", "weight", "squared", "absolute", "error", "size", "offset", "offset_squared"),
+    *("intervals", "covered", "baseline_squared", "baseline_absolute"),
+)
+
+
+@dataclass(frozen=True)
+class Errors:
+    """`sums` has a row for each segment, and a last one for rows in none. Offsets are from `Model.baseline`."""
+
+    sums: Floats
+
+    @classmethod
+    def of(cls, model: Model, observed: Observed, rows: Mask, prediction: Prediction, baseline: Floats) -> Self:
+        """Over those of `rows` that have a prediction, an actual value and a weight."""
+        actual, weight = observed.inputs.actual, observed.inputs.weight
+        error = prediction.value - actual
+        rows = rows & ~np.isnan(error) & (True if weight is None else weight > 0)
+        keep = slice(None) if rows.all() else np.flatnonzero(rows)
+        segment: Ints = observed.segment[keep] % len(model.baseline)
+        # An exact fit has intervals of no width, which the rounding of a prediction would miss.
+        slack = 1e-12 * (np.abs(actual) + abs(model.pooled.mean[0]))
+        covered = ((-error <= prediction.above + slack) & (error <= prediction.below + slack))[keep]
+        error, miss, actual = error[keep], (baseline - actual)[keep], actual[keep]
+        offset = actual - model.baseline[segment]
+        ones = np.ones_like(actual)
+        weighted = [ones, error**2, np.abs(error), error, np.abs(actual), offset, offset**2, miss**2, np.abs(miss)]
+        if weight is not None:
+            weighted = [values * weight[keep] for values in weighted]
+        values = [ones, *weighted[:-2], ~np.isnan(prediction.above[keep]), covered, *weighted[-2:]]
+        return cls(sums_by(segment, len(model.baseline), values))
+
+    def __add__(self, other: "Errors") -> "Errors":
+        return Errors(self.sums + other.sums)
+
+    @property
+    def rows(self) -> int:
+        return int(self.sums[:, 0].sum())
+
+    def table(self, model: Model, split: str, method: str, about_mean: bool = True) -> pl.DataFrame:
+        """The whole table, then each segment that has rows. Without `about_mean`, R² compares with zero."""
+        part = dict(zip(_SUMS, self.sums.T, strict=True))
+        weight = np.where(part["weight"] > 0, part["weight"], 1.0)
+        mean = model.baseline + part["offset"] / weight
+        within = np.maximum(part["offset_squared"] - part["offset"] ** 2 / weight, 0)
+        within[within < 1e-28 * weight * mean**2] = 0.0
+        if about_mean:
+            between = part["weight"] * (mean - (part["weight"] * mean).sum() / part["weight"].sum()) ** 2
+            between[between < 1e-28 * weight * mean**2] = 0.0
+            total = np.append((within + between).sum(), within[:-1])
+        else:
+            squares = within + part["weight"] * mean**2
+            total = np.append(squares.sum(), squares[:-1])
+        s = {name: np.append(values.sum(), values[:-1]) for name, values in part.items()}
+        mse = s["squared"] / s["weight"]
+        figures = {
+            "mse": mse,
+            "rmse": np.sqrt(mse),
+            "mae": s["absolute"] / s["weight"],
+            "r2": 1 - s["squared"] / total,
+            "wape": s["absolute"] / s["size"],
+            "bias": s["error"] / s["weight"],
+            "coverage": s["covered"] / s["intervals"],
+            "baseline_rmse": np.sqrt(s["baseline_squared"] / s["weight"]),
+            "baseline_wape": s["baseline_absolute"] / s["size"],
+        }
+        table = pl.DataFrame(
+            {
+                "segment": ["", *model.lens.segments.levels.labels],
+                "n": s["n"].astype(np.int64),
+                **{name: np.where(np.isfinite(values), values, np.nan) for name, values in figures.items()},
+            },
+            nan_to_null=True,
+        )
+        listed = (s["n"] > 0) | (np.arange(table.height) == 0)
+        return table.filter(listed).with_columns(split=pl.lit(split), method=pl.lit(method))

@@ -1,0 +1,156 @@
+"""The first look at the rows that a model is to be fitted on: their levels and ranges decide the design."""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from pipeline.data.columns import Columns, listed
+from pipeline.data.rows import Batch, Rows
+from pipeline.errors import InputError
+from pipeline.linalg.arrays import Floats, Mask
+from pipeline.model.design import Design
+from pipeline.model.formula import Formula
+from pipeline.model.inputs import Inputs, Reader
+from pipeline.model.levels import MAX_LEVELS, Levels, Value, rule_for, tally
+from pipeline.model.sample import Segments
+from pipeline.model.terms import Term, Variable
+
+MAX_WIDTH = 1000
+# Elimination is cubic in the columns, so a factor with more levels than this is absorbed.
+DENSE_LEVELS = 250
+# Squares, and the remainders of their exact products, must stay within float64's range.
+_MAX_EXPONENT = 120
+
+# Which rows of a partition a fit may see.
+Choice = Callable[[Batch], Mask]
+
+
+class TooFewRows(InputError):
+    pass
+
+
+def training_rows(inputs: Inputs, batch: Batch, choice: Choice | None) -> Mask:
+    return inputs.usable & choice(batch) if choice else inputs.usable
+
+
+def find_segments(rows: Rows, by: tuple[str, ...]) -> Segments:
+    if not by:
+        return Segments()
+    counts = rows.fold(lambda batch: tally(batch.frame(by)), partial(_tallied, f"--by {','.join(by)}"))
+    return Segments(by, _levels(f"--by {','.join(by)}", [rule_for(rows.columns[c]) for c in by], counts))
+
+
+def with_fills(rows: Rows, reader: Reader, choice: Choice | None) -> Reader:
+    """For `--missing mean`: each number's mean over the rows that will be fitted."""
+    names = [v.column for v in reader.formula.variables if not v.categorical and not v.of_date]
+    lenient = replace(reader, fills=dict.fromkeys(names, 1.0))
+
+    def sums(batch: Batch) -> Floats:
+        chosen = training_rows(lenient.read(batch), batch, choice)
+        values = (batch.number(name)[chosen] for name in names)
+        return np.array([(np.nansum(v), np.isfinite(v).sum()) for v in values])
+
+    totals = zip(names, rows.fold(sums, np.add), strict=True)
+    return replace(reader, fills={name: float(total / count) for name, (total, count) in totals if count})
+
+
+@dataclass(frozen=True)
+class _Survey:
+    rows: int
+    causes: Counter[str]
+    ranges: dict[Variable, tuple[float, float]]
+    counts: dict[Variable, Counter[Value]]
+
+    def __add__(self, other: "_Survey") -> "_Survey":
+        return _Survey(
+            self.rows + other.rows,
+            self.causes + other.causes,
+            {v: (min(a, other.ranges[v][0]), max(b, other.ranges[v][1])) for v, (a, b) in self.ranges.items()},
+            {v: _tallied(v.label, counts, other.counts[v]) for v, counts in self.counts.items()},
+        )
+
+
+def survey(rows: Rows, reader: Reader, choice: Choice | None) -> Design:
+    found, formula = rows.fold(partial(_survey, reader, choice), _Survey.__add__), reader.formula
+    if not found.rows:
+        causes = listed(f"{cause} in {count:,}" for cause, count in found.causes.most_common())
+        raise TooFewRows(f"none of the {rows.height:,} rows of {rows.columns.owner} can be fitted: {causes}.")
+    _check_sizes(formula, found.ranges)
+    levels = {v: _levels(v.label, [_rule(rows.columns, v)], counts) for v, counts in found.counts.items()}
+    in_products = {v for term in formula.terms if sum(k for _, k in term.powers) > 1 for v, _ in term.powers}
+    large = [v for v in levels if len(levels[v]) > DENSE_LEVELS and v not in in_products]
+    design = Design(
+        formula,
+        levels,
+        {v: _centre(*found.ranges[v], v in in_products) for v in formula.variables if not v.categorical},
+        _centre(*found.ranges[formula.target], False) if formula.has_intercept else 0.0,
+        max(large, key=lambda v: len(levels[v]), default=None),
+    )
+    if design.width > MAX_WIDTH:
+        widest = max(design.spans, key=lambda span: span.size)
+        raise InputError(
+            f"the model has {design.width:,} columns, of which {widest.term.label} makes {widest.size:,}. The limit "
+            f"is {MAX_WIDTH:,}, beside one factor of up to {MAX_LEVELS:,} levels that is in no interaction. "
+            "For separate slopes at each level, use --by."
+        )
+    return design
+
+
+def _survey(reader: Reader, choice: Choice | None, batch: Batch) -> _Survey:
+    inputs = reader.read(batch)
+    chosen = training_rows(inputs, batch, choice)
+    every = chosen.all()
+    numbers = {v: x if every else x[chosen] for v, x in {**inputs.numbers, reader.formula.target: inputs.response}.items()}
+    return _Survey(
+        int(chosen.sum()),
+        Counter({cause: int(rows.sum()) for cause, rows in (inputs.unfit | inputs.faults).items()}),
+        {v: (float(x.min(initial=np.inf)), float(x.max(initial=-np.inf))) for v, x in numbers.items()},
+        {v: tally(values if every else values.filter(chosen)) for v, values in inputs.categories.items()},
+    )
+
+
+def _rule(columns: Columns, factor: Variable) -> str:
+    return rule_for(None if factor.of_date else columns[factor.column])
+
+
+def _tallied(name: str, counts: Counter[Value], more: Counter[Value]) -> Counter[Value]:
+    counts.update(more)
+    # Several spellings may yet come to one level.
+    if len(counts) > 3 * MAX_LEVELS:
+        raise _too_many(name)
+    return counts
+
+
+def _levels(name: str, rules: list[str], counts: Counter[Value]) -> Levels:
+    levels = Levels.of(rules, counts)
+    if len(levels) > MAX_LEVELS:
+        raise _too_many(name)
+    return levels
+
+
+def _too_many(name: str) -> InputError:
+    return InputError(f"{name} has more than {MAX_LEVELS:,} levels, which is the limit.")
+
+
+def _centre(low: float, high: float, always: bool) -> float:
+    """A short number near the middle. Unless powers need one, it is used only where subtracting it is exact."""
+    if low == high:
+        return low
+    step = 2.0 ** (math.frexp(high - low)[1] - 6)
+    centre = round((low / 2 + high / 2) / step) * step
+    exact = abs(centre) / 2 <= min(abs(low), abs(high)) and low * high > 0
+    return centre if always or exact else 0.0
+
+
+def _check_sizes(formula: Formula, ranges: dict[Variable, tuple[float, float]]) -> None:
+    for term in (*formula.terms, Term(((formula.target, 1),))):
+        exponent = sum(k * math.log10(max(map(abs, ranges[v])) or 1) for v, k in term.numbers.items())
+        if abs(exponent) > _MAX_EXPONENT:
+            raise InputError(
+                f"the largest value of {term.label} is about 1e{exponent:.0f}, and it must lie between "
+                f"1e-{_MAX_EXPONENT} and 1e{_MAX_EXPONENT}. Rescale it in a --query, or leave such rows out with --where."
+            )

@@ -1,0 +1,138 @@
+"""The periods of a time column: their rhythm, where the test begins, and the dates that come next."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from pipeline.data import dates
+from pipeline.data.hashing import Hashes
+from pipeline.data.rows import Batch, Rows
+from pipeline.errors import InputError
+from pipeline.fit.unique import repeated_hashes
+from pipeline.linalg.arrays import Floats, Ints
+from pipeline.model.sample import Segments
+from pipeline.spec import Job
+
+# 52 weeks, so that a year earlier is the same weekday.
+_YEAR_DAYS = 364
+
+
+def month_of(days: Ints) -> Ints:
+    return days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
+
+
+def first_day(months: Ints) -> Ints:
+    return months.astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
+
+
+def shown(day: float) -> str:
+    return str(np.datetime64(int(day), "D"))
+
+
+@dataclass(frozen=True)
+class Cadence:
+    """A step of so many days, or of so many months on one day of the month (-1 for its last)."""
+
+    step: int
+    day_of_month: int | None = None
+
+    @classmethod
+    def of(cls, days: Ints) -> Self:
+        """The longest step that all of these distinct, sorted days lie on."""
+        months = month_of(days)
+        into = days - first_day(months)
+        ends = bool((days + 1 == first_day(months + 1)).all())
+        if len(days) > 1 and (ends or (into == into[0]).all()):
+            return cls(int(np.gcd.reduce(np.diff(months))), -1 if ends else int(into[0]))
+        return cls(int(np.gcd.reduce(np.diff(days), initial=0)) or 1)
+
+    @property
+    def days(self) -> float:
+        return self.step * (1 if self.day_of_month is None else 365.25 / 12)
+
+    def after(self, days: Ints, steps: Ints | int) -> Ints:
+        if self.day_of_month is None:
+            return days + self.step * steps
+        return self._in_months(month_of(days) + self.step * steps)
+
+    def year_before(self, days: Ints) -> Ints:
+        return days - _YEAR_DAYS if self.day_of_month is None else self._in_months(month_of(days) - 12)
+
+    def _in_months(self, months: Ints) -> Ints:
+        last = first_day(months + 1) - 1
+        return last if self.day_of_month == -1 else np.minimum(first_day(months) + (self.day_of_month or 0), last)
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """`periods` are the days that have a known target, or the values of a numeric time column."""
+
+    column: str
+    periods: Floats
+    end: float  # of all rows, with a target or not
+    cadence: Cadence | None  # None for a numeric column
+    single: bool  # whether each segment has at most one row in a period
+
+    @classmethod
+    def of(cls, rows: Rows, time: str, target: str, segments: Segments) -> Self:
+        def known(batch: Batch) -> tuple[Floats, float, int]:
+            period = period_of(batch, time)
+            kept = period[~np.isnan(period + batch.number(target))]
+            return np.unique(kept), float(np.fmax.reduce(period, initial=-np.inf)), len(kept)
+
+        periods, end, count = rows.fold(known, lambda a, b: (np.union1d(a[0], b[0]), max(a[1], b[1]), a[2] + b[2]))
+        if len(periods) < 2:
+            raise InputError(f"--time needs at least two periods with a known {target}, and {time} has {len(periods)}.")
+
+        def slots(batch: Batch) -> Hashes:
+            period = period_of(batch, time)
+            slot = (segments.of(batch) + 1) * len(periods) + np.searchsorted(periods, period)
+            return np.asarray(slot[~np.isnan(period + batch.number(target))], np.uint64)
+
+        single = count <= max(len(segments), 1) * len(periods) and not len(repeated_hashes(rows, slots))
+        cadence = Cadence.of(periods.astype(np.int64)) if rows.columns[time].date_format else None
+        return cls(time, periods, end, cadence, single)
+
+    def shown(self, period: float) -> str:
+        return shown(period) if self.cadence else f"{period:.15g}"
+
+    def test_start(self, job: Job, date_format: str | None) -> float:
+        if not job.test_from:
+            count = len(self.periods)
+            return float(self.periods[-(job.horizon if 0 < job.horizon <= count / 2 else max(round(count / 5), 1))])
+        text = pl.Series([job.test_from])
+        if date_format:
+            moments = dates.parse(text, dates.ISO).fill_null(dates.parse(text, date_format))
+            start = moments.dt.date().to_physical().item()
+        else:
+            start = text.cast(pl.Float64, strict=False).item()
+        if start is None:
+            raise InputError(f'--test-from takes {"a date like 2024-12-31" if date_format else "a number"}, not "{job.test_from}".')
+        if not self.periods[0] < start <= self.periods[-1]:
+            raise InputError(
+                f"--test-from {job.test_from} leaves no rows to {'fit' if start <= self.periods[0] else 'test'}: "
+                f"{self.column} runs from {self.shown(self.periods[0])} to {self.shown(self.periods[-1])}."
+            )
+        return float(start)
+
+    def future(self, horizon: int) -> Ints:
+        """The days of the periods after the source's last row."""
+        if not self.cadence:
+            raise InputError(f"--horizon needs dates, and {self.column} holds numbers.")
+        days = self.periods.astype(np.int64)
+        if not self.single or 2 * (self.cadence.after(days[:-1], 1) == days[1:]).sum() < len(days) - 1:
+            fault = "come at uneven steps" if self.single else "repeat"
+            raise InputError(
+                f"--horizon needs one row for each period, and the dates in {self.column} {fault}. "
+                "Add --every day, week or month, or name what tells the rows apart with --by."
+            )
+        steps = np.arange(1, horizon + 3 + int((self.end - days[-1]) / self.cadence.days))
+        ahead = self.cadence.after(days[-1:], steps)
+        return ahead[ahead > self.end][:horizon]
+
+
+def period_of(batch: Batch, time: str) -> Floats:
+    days = batch.days(time)
+    return np.floor(days) if batch.columns[time].date_format else days

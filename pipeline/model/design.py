@@ -1,0 +1,139 @@
+"""The columns that a formula's terms become, given the levels and the centres of its variables."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from pipeline.linalg.arrays import Floats, Ints
+from pipeline.linalg.matrix import Block, Matrix
+from pipeline.model.formula import Formula
+from pipeline.model.levels import Levels
+from pipeline.model.terms import Term, Variable
+
+
+@dataclass(frozen=True)
+class Span:
+    """The columns of one term: one for each combination of its factors' `codes`, the first factor fastest.
+
+    A `shifted` term is a product of powers of (variable - centre), which keeps the digits that raw powers lose.
+    """
+
+    term: Term
+    start: int
+    codes: tuple[range, ...]
+    shifted: bool
+
+    @property
+    def size(self) -> int:
+        return math.prod(map(len, self.codes))
+
+    @property
+    def columns(self) -> slice:
+        return slice(self.start, self.start + self.size)
+
+    def combinations(self) -> Iterator[tuple[int, ...]]:
+        return (codes[::-1] for codes in product(*self.codes[::-1]))
+
+
+@dataclass(frozen=True)
+class Design:
+    """`absorbed` is a factor with so many levels that it gets no columns: a fit holds its effects as cells."""
+
+    formula: Formula
+    levels: Mapping[Variable, Levels]
+    centres: Mapping[Variable, float]
+    target_centre: float
+    absorbed: Variable | None
+
+    @cached_property
+    def spans(self) -> list[Span]:
+        spans, start = [], 0
+        for term in self.formula.terms:
+            codes = tuple(range(self.has_reference(term, f), len(self.levels[f])) for f in term.factors)
+            span = Span(term, start, codes, self._can_shift(term))
+            if span.size and self.absorbed not in term.factors:
+                spans.append(span)
+                start += span.size
+        return spans
+
+    @cached_property
+    def width(self) -> int:
+        return sum(span.size for span in self.spans)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [
+            span.term.column_name({f: self.levels[f].labels[c] for f, c in zip(span.term.factors, codes, strict=True)})
+            for span in self.spans
+            for codes in span.combinations()
+        ]
+
+    @property
+    def has_constant(self) -> bool:
+        """The indicators of all the levels of a factor add up to an intercept."""
+        return any(not term.numbers for term in self.formula.terms)
+
+    def has_reference(self, term: Term, factor: Variable) -> bool:
+        """As in R, a factor loses its first level where an earlier term covers the rest of this one."""
+        numbers, rest = term.numbers, set(term.factors) - {factor}
+        earlier = self.formula.terms[: self._order[term]]
+        return any(other.numbers == numbers and rest <= set(other.factors) for other in earlier)
+
+    def shift(self, sign: int) -> Iterator[tuple[int, int, Fraction]]:
+        """The entries off the diagonal of T, where design = raw columns @ T. With sign +1, of T's inverse."""
+        starts = {span.term: span.start for span in self.spans}
+        for span in self.spans:
+            for lower in span.term.lower() if span.shifted else ():
+                entry, powers = Fraction(1), lower.numbers
+                for variable, power in span.term.powers:
+                    kept = powers.get(variable, 0)
+                    entry *= math.comb(power, kept) * Fraction(sign * self.centres[variable]) ** (power - kept)
+                if entry:
+                    yield starts[lower], span.start, entry
+
+    def matrix(self, numbers: Mapping[Variable, Floats], codes: Mapping[Variable, Ints], height: int) -> Matrix:
+        plain = [span for span in self.spans if not span.codes]
+        dense = np.empty((len(plain), height))
+        for row, span in zip(dense, plain, strict=True):
+            values = self._product(span, numbers)
+            row[:] = 1.0 if values is None else values
+        blocks = [
+            Block(span.start, span.size, _index(span, codes), self._product(span, numbers))
+            for span in self.spans
+            if span.codes
+        ]
+        positions = np.array([span.start for span in plain], np.int64)
+        return Matrix(self.width, positions, dense, blocks, np.zeros(height, np.int64))
+
+    @cached_property
+    def _order(self) -> dict[Term, int]:
+        return {term: position for position, term in enumerate(self.formula.terms)}
+
+    def _can_shift(self, term: Term) -> bool:
+        """Shifting leaves the model the same only if all lower powers, the intercept too, come before."""
+        place = self._order[term]
+        return not term.factors and all(self._order.get(lower, place) < place for lower in term.lower())
+
+    def _product(self, span: Span, numbers: Mapping[Variable, Floats]) -> Floats | None:
+        total = None
+        for variable, power in span.term.numbers.items():
+            centre = self.centres[variable] if span.shifted else 0.0
+            values = numbers[variable] - centre if centre else numbers[variable]
+            for _ in range(power):
+                total = values if total is None else total * values
+        return total
+
+
+def _index(span: Span, codes: Mapping[Variable, Ints]) -> Ints:
+    index, stride, none = np.zeros(1, np.int64), 1, np.zeros(1, bool)
+    for factor, kept in zip(span.term.factors, span.codes, strict=True):
+        index = index + (codes[factor] - kept.start) * stride
+        none = none | (codes[factor] < kept.start)
+        stride *= len(kept)
+    index[none] = span.size
+    return index

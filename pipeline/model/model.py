@@ -1,0 +1,102 @@
+"""A fitted model, and the predictions that it makes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pipeline.data.columns import Columns
+from pipeline.linalg.arrays import Floats, Ints
+from pipeline.linalg.distributions import t_quantile
+from pipeline.model.fit import Fit
+from pipeline.model.inputs import Causes, flag, none_of
+from pipeline.model.sample import Lens, Observed
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """On the target's own scale, NaN where there is none. The 95% interval is -`below` to +`above` around it."""
+
+    value: Floats
+    above: Floats
+    below: Floats
+
+
+@dataclass(frozen=True)
+class Scores:
+    """`centred` is the prediction on the scale of the response. `fit` indexes `Model.by_fit`."""
+
+    fit: Ints | int
+    centred: Floats
+    leverage: Floats
+    weight: Floats | float
+    prediction: Prediction
+    notes: Causes
+
+
+@dataclass(frozen=True)
+class Model:
+    """`columns` describes the source's columns that the model reads."""
+
+    columns: Columns
+    lens: Lens
+    pooled: Fit
+    segmented: Fit | None
+
+    @property
+    def is_log(self) -> bool:
+        return self.lens.design.formula.target.function == "log"
+
+    def by_fit(self, name: str) -> Floats:
+        """A figure of `Fit` for each segment, then for the pooled fit, which is thus at -1."""
+        return np.concatenate([getattr(fit, name) for fit in (self.segmented, self.pooled) if fit])
+
+    @cached_property
+    def baseline(self) -> Floats:
+        """Each segment's mean, or the whole table's where the segment had no rows; in the order of `by_fit`."""
+        return np.where(self.by_fit("rows") > 0, self.by_fit("mean"), self.pooled.mean[0])
+
+    @cached_property
+    def quantiles(self) -> Floats:
+        """Shape (2, fits): Student's t for an interval, from all of a fit's rows and from all but one."""
+        return t_quantile(self.by_fit("freedom") - np.array([[0.0], [1.0]]))
+
+    def score(self, observed: Observed) -> Scores:
+        inputs, height = observed.inputs, len(observed.segment)
+        notes, whole = dict(inputs.faults), none_of(inputs.faults.values(), height)
+        which: Ints | int = -1
+        shares = [(self.pooled, whole, False)]
+        if self.segmented:
+            new = observed.segment < 0
+            own = ~new & self.segmented.solved[observed.segment]
+            which = np.where(own, observed.segment, -1)
+            shares = [(self.pooled, whole & ~own, False), (self.segmented, whole & own, True)]
+            flag(notes, "pooled model: the segment is new", whole & new)
+            flag(notes, "pooled model: the segment has too few rows", whole & ~own & ~new)
+        centred, leverage = np.full((2, height), np.nan)
+        known = np.ones(height, bool)
+        for fit, chosen, by_segment in shares:
+            sample = observed.sample(chosen, by_segment)
+            sample.put(centred, fit.predict(sample))
+            for into, values in zip((leverage, known), fit.leverage(sample), strict=True):
+                sample.put(into, values)
+        flag(notes, "the fitted rows do not determine this combination of values", ~known)
+        centred[~known] = np.nan
+
+        weight = (self.by_fit("weight") / np.maximum(self.by_fit("rows"), 1))[which]
+        if inputs.weight is not None:
+            weight = np.where(inputs.weight > 0, inputs.weight, weight)
+        margin = self.quantiles[0, which] * np.sqrt(self.by_fit("variance")[which] * (1 / weight + leverage))
+        prediction = self.on_target_scale(centred, margin, self.by_fit("smearing")[which])
+        overflow = whole & known & ~np.isfinite(prediction.value)
+        flag(notes, "the prediction is too large for a number", overflow)
+        prediction.value[overflow] = np.nan
+        return Scores(which, centred, leverage, weight, prediction, notes)
+
+    def on_target_scale(self, centred: Floats, margin: Floats, smearing: Floats) -> Prediction:
+        response = centred + self.lens.design.target_centre
+        if not self.is_log:
+            return Prediction(response, margin, margin)
+        # The mean needs smearing, and the interval's ends, being quantiles, do not.
+        value = np.exp(response) * smearing
+        return Prediction(value, np.exp(response + margin) - value, value - np.exp(response - margin))
