@@ -18,6 +18,17 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     return f' Did you mean "{spellings[close[0]]}"?' if close else ""
 
 
+def describe(error: BaseException) -> str:
+    """For the run history and the terminal, whether or not the failure was foreseen."""
+    if isinstance(error, PipelineError):
+        return str(error)
+    if isinstance(error, KeyboardInterrupt):
+        return "the command was stopped by a signal."
+    if isinstance(error, MemoryError):
+        return "the command ran out of memory."
+    return without_passwords(f"unexpected {type(error).__name__}: {error}")
+
+
 class PipelineError(Exception):
     """The work failed, and what was published before still stands."""
 

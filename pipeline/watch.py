@@ -61,6 +61,12 @@ class Watch:
         """Register what wakes a thread that is blocked on a socket or a child process."""
         self._stoppers.append(stopper)
 
+    def disarm(self) -> None:
+        """Past the commit point, the deadline can no longer make the command a failure."""
+        if self._timer:
+            self._timer.cancel()
+        self._expired = False
+
     def stop(self) -> None:
         for stopper in list(self._stoppers):
             stopper()

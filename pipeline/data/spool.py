@@ -95,12 +95,12 @@ def remove(folder: Path, token: str) -> None:
 
 
 @contextmanager
-def spool(folder: Path, executor: Executor) -> Iterator[Spool]:
+def spool(folder: Path) -> Iterator[Path]:
     """A folder that only this user can read, removed afterwards."""
     with writing(folder):
         folder.mkdir(mode=0o700)
     try:
-        yield Spool(folder, executor)
+        yield folder
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 

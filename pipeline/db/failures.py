@@ -17,7 +17,7 @@ class BadStatement(InputError):
     """The database refused a statement for what it says: a syntax error, an unknown name, a missing grant."""
 
 
-_BUSY = {1205, 1213, 3572}
+_BUSY = {1205, 1213, 1412, 3572}
 _GONE = {
     0,
     1040,

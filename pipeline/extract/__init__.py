@@ -1,1 +1,1 @@
-"""From a table or query to the spool, in one scan."""
+"""From a table, a view or a query to the spool, in one read-only scan."""

@@ -1,1 +1,1 @@
-"""The commands' orchestration: each reads as the list of its steps."""
+"""The commands: each puts the layers below to work, in order."""

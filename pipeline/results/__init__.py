@@ -1,1 +1,1 @@
-"""Result tables, the run history, and publication that is all or nothing."""
+"""Result tables: the history, each run's predictions, and the views that publish one run at a time."""

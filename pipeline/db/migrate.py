@@ -1,0 +1,54 @@
+"""Brings the history tables to this version's revision."""
+
+import threading
+from importlib import resources
+
+from sqlalchemy import Connection
+
+from pipeline.db import schema
+from pipeline.db.catalog import catalog
+from pipeline.db.database import Database
+from pipeline.db.lock import locked
+from pipeline.errors import InputError
+
+# Users may have an alembic_version table of their own.
+VERSION_TABLE = "pipeline_alembic_version"
+
+_WAIT_SECONDS = 60
+# Alembic keeps its context in module globals.
+_ALEMBIC = threading.Lock()
+
+
+def revision(connection: Connection) -> str | None:
+    """None where no migration has finished. Revisions are numbered in order."""
+    tables = catalog(connection)
+    if not tables.find(VERSION_TABLE):
+        if taken := [name for name in schema.metadata.tables if tables.find(name)]:
+            raise InputError(
+                f"the table {taken[0]} is not the pipeline's, which needs that name for its history. "
+                "Write the results to another database, with --results-db."
+            )
+        return None
+    stored: str | None = connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
+    if stored and stored > schema.REVISION:
+        raise InputError(f"the results were stored by a newer pipeline (revision {stored}). Upgrade this one.")
+    return stored
+
+
+def upgrade(database: Database) -> str | None:
+    """The revision that the database had."""
+    before = database.transact(revision)
+    if before != schema.REVISION:
+        with locked(database, "the history tables", wait=_WAIT_SECONDS) as lock:
+            lock.transact(_run_alembic)
+    return before
+
+
+def _run_alembic(connection: Connection) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
+    config.set_main_option("script_location", str(resources.files("pipeline.migrations")).replace("%", "%%"))
+    with _ALEMBIC:
+        command.upgrade(config, "head")

@@ -1,0 +1,91 @@
+"""The bulk read path for MySQL: starts the carrier, and follows its progress."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pipeline.data.columns import Column
+from pipeline.data.spool import Part, cannot_write, partition_rows
+from pipeline.db import failures
+from pipeline.db.address import MysqlAddress
+from pipeline.db.database import Database
+from pipeline.db.drivers import READ_SESSION
+from pipeline.errors import PipelineError, TryAgain
+from pipeline.watch import Watch
+
+_CARRIER = Path(__file__).with_name("carrier.py")
+_SERVER_ERROR = re.compile(r"ERROR (\d+) \(\w+\): (.*?)(?: \}|$)", re.MULTILINE)
+
+
+def can_read(address: MysqlAddress, encrypted: bool) -> bool:
+    """connectorx has no client certificates, and no TLS over a socket."""
+    return not address.ssl_cert and not (address.unix_socket and encrypted)
+
+
+def is_encrypted(database: Database) -> bool:
+    with database.connect() as connection:
+        driver: Any = connection.connection.dbapi_connection
+        return bool(driver.encrypted)
+
+
+def read(
+    address: MysqlAddress, encrypted: bool, select: str, columns: Sequence[Column], folder: Path, watch: Watch
+) -> list[Part]:
+    order = {
+        "url": address.connectorx_url(encrypted),
+        "session": ["SET NAMES utf8mb4", *READ_SESSION],
+        "select": select,
+        "storage": [column.storage for column in columns],
+        "rows": partition_rows(len(columns)),
+        "folder": str(folder),
+    }
+    parts: list[Part] = []
+    with subprocess.Popen(
+        [sys.executable, "-P", _CARRIER],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        env=_environment(address),
+        encoding="utf-8",
+        errors="replace",
+    ) as carrier:
+        assert carrier.stdin and carrier.stdout and carrier.stderr
+        try:
+            watch.on_stop(carrier.kill)
+            watch.check()
+            with suppress(BrokenPipeError), carrier.stdin:
+                json.dump(order, carrier.stdin)
+            for line in carrier.stdout:
+                word, _, rest = line.strip().partition(" ")
+                if word == "done":
+                    return parts
+                if word == "unwritable":
+                    raise cannot_write(folder, rest)
+                parts.append(Part(folder / word, int(rest)))
+                watch.progress(sum(part.height for part in parts))
+            raise _failure(carrier.stderr.read(), address)
+        finally:
+            carrier.kill()
+
+
+def _environment(address: MysqlAddress) -> dict[str, str]:
+    environment = {**os.environ, "RUST_BACKTRACE": "0", "RUST_LOG": "off", "OPENBLAS_NUM_THREADS": "1"}
+    if address.ssl_ca:
+        # connectorx would trust the system's authorities beside the one that was named.
+        environment |= {"SSL_CERT_FILE": address.ssl_ca, "SSL_CERT_DIR": os.devnull}
+    return environment
+
+
+def _failure(output: str, address: MysqlAddress) -> PipelineError:
+    if server := _SERVER_ERROR.search(output):
+        return failures.from_mysql(int(server[1]), server[2], address)
+    last = output.strip().rpartition("\n")[2][:300] or "the reading process was killed"
+    if re.search("IoError|CodecError|DriverError|timed out", output) or not output:
+        return TryAgain(f"{address} went away during the read.")
+    return PipelineError(f"the read from {address} failed: {last}")

@@ -1,0 +1,73 @@
+"""A source of rows: what it holds, and the SELECT that reads it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from pipeline.data.columns import Columns, listed
+from pipeline.data.rows import field
+from pipeline.db.catalog import catalog
+from pipeline.db.database import Database, quote
+from pipeline.db.failures import BadStatement
+from pipeline.errors import InputError, did_you_mean
+from pipeline.extract import mysql, sqlite
+from pipeline.spec import Job
+
+
+@dataclass(frozen=True)
+class Source:
+    """`expressions` cast each column, on the server, to a type that every reader carries exactly."""
+
+    database: Database
+    table: str | None  # None for a view or a query
+    relation: str
+    where: str | None
+    columns: Columns
+    expressions: Mapping[str, str]
+    unique: Sequence[tuple[str, ...]]
+
+    def select(self, names: Iterable[str], *conditions: str) -> str:
+        listing = ", ".join(f"{self.expressions[name]} AS {field(i)}" for i, name in enumerate(names))
+        return f"SELECT {listing} FROM {filtered(self.relation, self.where, *conditions)}"
+
+
+def relation_of(job: Job) -> str:
+    # The line breaks end a comment in the user's SQL.
+    return quote(job.table) if job.table else f"(\n{(job.query or '').strip().rstrip('; ')}\n) AS source"
+
+
+def filtered(relation: str, *conditions: str | None) -> str:
+    where = " AND ".join(f"(\n{condition}\n)" for condition in conditions if condition)
+    return f"{relation} WHERE {where}" if where else relation
+
+
+def reflect(database: Database, job: Job) -> Source:
+    """Only the job's source options matter."""
+
+    def work(connection: Connection) -> Source:
+        table = _base_table(connection, job.table, database) if job.table else None
+        dialect, relation = sqlite if database.is_sqlite else mysql, relation_of(job)
+        unique = dialect.unique_keys(connection, table) if table else []
+        option = "--query" if job.query else job.table
+        try:
+            described = dialect.describe(connection, relation, [name for key in unique for name in key])
+            option = "--where"
+            if job.where:
+                connection.exec_driver_sql(f"SELECT 1 FROM {filtered(relation, job.where)} LIMIT 0").all()
+        except BadStatement as error:
+            raise InputError(f"{option} cannot be read as part of a SELECT. {error}") from None
+        columns = Columns(job.source_name, (column for column, _ in described))
+        expressions = {column.name: cast.format(quote(column.name)) for column, cast in described}
+        return Source(database, table, relation, job.where, columns, expressions, unique)
+
+    return database.transact(work)
+
+
+def _base_table(connection: Connection, name: str, database: Database) -> str | None:
+    tables = catalog(connection)
+    if stored := tables.find(name):
+        return None if tables.is_view[stored] else stored
+    own = [table for table in tables.is_view if not table.startswith(("pipeline_", "sqlite_"))]
+    hint = did_you_mean(name, own) or (f" It has {listed(own)}." if own else "")
+    raise InputError(f'{database.address.database} has no table "{name}" that this account can read.{hint}')

@@ -1,0 +1,50 @@
+"""What a command works with: its databases, its watch and its spool."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from pipeline.data.spool import Spool, spool
+from pipeline.db.database import Database
+from pipeline.executor import executor
+from pipeline.spec import Job
+from pipeline.watch import Watch
+
+
+@dataclass(frozen=True)
+class Workplace:
+    source: Database
+    results: Database
+    watch: Watch
+
+    @property
+    def origin(self) -> str:
+        source, results = str(self.source.address), str(self.results.address)
+        return "" if source == results else source
+
+
+@contextmanager
+def workplace(source_url: str, results_url: str, timeout: float | None = None) -> Iterator[Workplace]:
+    with (
+        Watch(timeout) as watch,
+        Database.at(source_url, read_only=True) as source,
+        Database.at(results_url, create=True) as results,
+    ):
+        watch.on_stop(source.stop)
+        yield Workplace(source, results, watch)
+
+
+@contextmanager
+def computing(folder: Path, watch: Watch, job: Job) -> Iterator[Spool]:
+    """Partitions are the unit of parallel work, so BLAS gets one thread. NaN stands for a missing value."""
+    with (
+        threadpool_limits(1, "blas"),
+        np.errstate(all="ignore"),
+        spool(folder) as private,
+        executor(watch, job.workers, job.scheduler) as pool,
+    ):
+        yield Spool(private, pool)

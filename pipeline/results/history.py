@@ -1,0 +1,106 @@
+"""Rows of `pipeline_runs`."""
+
+import datetime
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+import orjson
+from sqlalchemy import Connection, Select, select
+
+from pipeline.db.schema import runs
+from pipeline.spec import Job
+from pipeline.version import VERSION
+
+_JSON = ("seconds", "definition", "requested", "summary", "profile")
+_LONGEST_ERROR = 4000
+
+
+@dataclass(frozen=True)
+class Run:
+    """`requested` holds the options as they were given, and `definition` what they came to.
+
+    `origin` names the source's database, and is empty where that is the results' own.
+    """
+
+    run_id: int
+    model: str
+    status: str
+    started_at: datetime.datetime
+    finished_at: datetime.datetime | None
+    rows_read: int | None
+    rows_fitted: int | None
+    rows_predicted: int | None
+    seconds: dict[str, float]
+    error: str | None
+    definition: dict[str, Any]
+    requested: dict[str, Any]
+    origin: str
+    keep_runs: int
+    fingerprint: str | None
+    summary: dict[str, Any]
+    profile: dict[str, Any]
+
+    @property
+    def job(self) -> Job:
+        return Job.of({**self.definition, "name": self.model})
+
+
+def models(connection: Connection) -> list[str]:
+    return list(connection.scalars(select(runs.c.model).distinct()))
+
+
+def spelling(connection: Connection, name: str) -> str | None:
+    """Names that differ only in case are one model, as their views are on some servers."""
+    return next((model for model in models(connection) if model.lower() == name.lower()), None)
+
+
+def get(connection: Connection, run_id: int) -> Run | None:
+    return next(iter(_read(connection, select(runs).where(runs.c.run_id == run_id))), None)
+
+
+def latest(connection: Connection, model: str | None, limit: int, status: str | None = None) -> list[Run]:
+    """The newest first."""
+    wanted = {name: value for name, value in (("model", model), ("status", status)) if value}
+    return _read(connection, select(runs).filter_by(**wanted).order_by(runs.c.run_id.desc()).limit(limit))
+
+
+def begin(connection: Connection, model: str, job: Job, requested: Mapping[str, Any], origin: str) -> int:
+    values = _stored(
+        model=model,
+        status="running",
+        started_at=_now(),
+        definition=job.definition(),
+        requested=requested,
+        origin=origin,
+        keep_runs=job.keep_runs,
+        version=VERSION,
+    )
+    return int(connection.execute(runs.insert(), values).lastrowid)
+
+
+def amend(connection: Connection, run_id: int, **values: Any) -> None:
+    connection.execute(runs.update().where(runs.c.run_id == run_id), _stored(**values))
+
+
+def end(connection: Connection, run_id: int, status: str, error: str | None = None, **values: Any) -> bool:
+    """Whether the run was still running."""
+    values = _stored(status=status, finished_at=_now(), error=error and error[:_LONGEST_ERROR], **values)
+    running = runs.update().where(runs.c.run_id == run_id, runs.c.status == "running")
+    return bool(connection.execute(running, values).rowcount)
+
+
+def _stored(**values: Any) -> dict[str, Any]:
+    return {name: orjson.dumps(value).decode() if name in _JSON else value for name, value in values.items()}
+
+
+def _read(connection: Connection, query: Select[Any]) -> list[Run]:
+    names = [field.name for field in fields(Run)]
+    return [
+        Run(*(orjson.loads(row[name] or "{}") if name in _JSON else row[name] for name in names))
+        for row in connection.execute(query).mappings()
+    ]
+
+
+def _now() -> datetime.datetime:
+    return datetime.datetime.now(datetime.UTC).replace(tzinfo=None, microsecond=0)

@@ -1,0 +1,106 @@
+"""What one command stores: its spool, its table of predictions and that table's seal."""
+
+import secrets
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal, Self
+
+from sqlalchemy import Connection, select
+
+from pipeline.data.spool import folder_for
+from pipeline.db.database import is_sqlite
+from pipeline.db.failures import BadStatement
+from pipeline.db.schema import batches, storage
+from pipeline.results.layout import Layout
+
+State = Literal["unfinished", "kept"]
+
+
+@dataclass(frozen=True)
+class Storage:
+    """`prefix` begins the name of the view that shows it: the model's for a run, another for `predict --from`.
+
+    The token is random, so these tables can be no user's, and a dead run can write to no other's.
+    """
+
+    token: str
+    model: str
+    run_id: int
+    prefix: str | None
+    state: State
+    spool: Path
+    layout: Layout | None = None
+
+    @classmethod
+    def new(cls, model: str, run_id: int, prefix: str | None, spool_root: str | None) -> Self:
+        token = secrets.token_hex(6)
+        return cls(token, model, run_id, prefix, "unfinished", folder_for(spool_root, token))
+
+    @property
+    def is_run(self) -> bool:
+        return self.prefix == self.model
+
+    @property
+    def table(self) -> str:
+        return f"pipeline_rows_{self.run_id}_{self.token}"
+
+    @property
+    def seal(self) -> str:
+        return f"pipeline_seal_{self.run_id}_{self.token}"
+
+    def listing(self, sqlite: bool) -> str:
+        assert self.layout
+        return self.layout.listing(self.run_id, sqlite)
+
+    def register(self, connection: Connection) -> None:
+        connection.execute(storage.insert(), vars(self) | {"spool": str(self.spool)})
+
+    def mark(self, connection: Connection, state: State) -> None:
+        connection.execute(storage.update().filter_by(token=self.token), {"state": state})
+        connection.execute(batches.delete().filter_by(token=self.token))
+
+    def create(self, connection: Connection, layout: Layout) -> Self:
+        try:
+            connection.exec_driver_sql(layout.create(self.table, is_sqlite(connection)))
+        except BadStatement as error:
+            if "Unknown collation" not in str(error):
+                raise
+            # The source is on another kind of server.
+            return self.create(connection, layout.without_collations())
+        connection.execute(storage.update().filter_by(token=self.token), {"layout": layout.to_json()})
+        return replace(self, layout=layout)
+
+    def close(self, connection: Connection) -> None:
+        """Create the seal, once all else is committed.
+
+        A MySQL reader whose snapshot is older would see part of the rows. Since the view reads the seal, which
+        that snapshot lacks, it gets the retryable error 1412. The seal stays empty, so that one step makes it.
+        """
+        if not is_sqlite(connection):
+            connection.exec_driver_sql(f"CREATE TABLE IF NOT EXISTS {self.seal} (n INT PRIMARY KEY) ENGINE=InnoDB")
+
+    def remove(self, connection: Connection) -> None:
+        """The record goes last, so that a removal that is cut short is taken up again."""
+        for table in (self.table, self.seal):
+            connection.exec_driver_sql(f"DROP TABLE IF EXISTS {table}")
+        connection.execute(batches.delete().filter_by(token=self.token))
+        connection.execute(storage.delete().filter_by(token=self.token))
+
+
+def stored(connection: Connection, **which: object) -> list[Storage]:
+    """The newest run's first."""
+    rows = connection.execute(select(storage).filter_by(**which).order_by(storage.c.run_id.desc())).mappings()
+    return [
+        Storage(**{**row, "spool": Path(row["spool"]), "layout": row["layout"] and Layout.from_json(row["layout"])})
+        for row in rows
+    ]
+
+
+def kept_runs(connection: Connection, model: str) -> list[Storage]:
+    return stored(connection, model=model, prefix=model, state="kept")
+
+
+def owners(connection: Connection) -> dict[str, tuple[str, str]]:
+    """For each prefix that has or had a view, in lower case: the model that it belongs to, and its spelling."""
+    query = select(storage.c.model, storage.c.prefix).where(storage.c.layout.is_not(None)).distinct()
+    return {prefix.lower(): (model, prefix) for model, prefix in connection.execute(query)}

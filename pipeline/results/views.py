@@ -1,0 +1,101 @@
+"""The views of a model. Replacing `NAME_predictions` is the one commit point: the others follow its run."""
+
+import re
+
+from sqlalchemy import Connection
+
+from pipeline.db import schema
+from pipeline.db.catalog import MAX_NAME, Catalog, catalog
+from pipeline.db.database import is_sqlite, quote
+from pipeline.db.failures import BadStatement
+from pipeline.db.insert import literal
+from pipeline.errors import InputError
+from pipeline.results.figures import public_columns
+from pipeline.results.storage import Storage, owners
+
+_FOLLOWERS = {"metrics": schema.metrics, "coefficients": schema.coefficients, "diagnostics": schema.diagnostics}
+# An alias in each view's definition, which tells it from a user's view of the same name.
+_MARK = "pipeline_owned"
+MAX_PREFIX = MAX_NAME - len("_coefficients")
+
+
+def names(prefix: str, of_model: bool = True) -> list[str]:
+    return [f"{prefix}_{suffix}" for suffix in ("predictions", *(_FOLLOWERS if of_model else ()))]
+
+
+def check_prefix(prefix: str) -> None:
+    if len(prefix) > MAX_PREFIX:
+        raise InputError(f'"{prefix}" is too long to name views after. Pass a --name of up to {MAX_PREFIX} characters.')
+    if re.search("[\0-\x1f\U00010000-\U0010ffff]", prefix):
+        raise InputError(f"{prefix!r} holds a character that no view's name can. Pass another --name.")
+
+
+def check_free(connection: Connection, model: str, prefix: str) -> None:
+    """Refuse names that a user's table or view has, or another model's."""
+    tables, owner = catalog(connection), owners(connection).get(prefix.lower())
+    if owner and owner != (model, prefix):
+        raise InputError(f"{owner[1]}_predictions belongs to the model {owner[0]}. Pass another --name.")
+    for name in filter(None, map(tables.find, names(prefix, prefix == model))):
+        if not _is_ours(connection, tables, name, bool(owner)):
+            raise InputError(f"{name} exists, and the pipeline did not create it. Pass another --name.")
+
+
+def shown_run(connection: Connection, model: str) -> int | None:
+    """The published run. There is none where the view is missing or broken, or is not the pipeline's."""
+    tables = catalog(connection)
+    name = tables.find(names(model)[0])
+    if not name or not _is_ours(connection, tables, name, True):
+        return None
+    try:
+        run_id: int | None = connection.exec_driver_sql(f"SELECT run_id FROM {quote(name)} LIMIT 1").scalar()
+    except BadStatement as error:
+        if not re.search("references invalid|no such table", str(error)):
+            raise
+        return None
+    return run_id
+
+
+def show(connection: Connection, storage: Storage) -> None:
+    assert storage.prefix
+    check_free(connection, storage.model, storage.prefix)
+    sealed = "" if is_sqlite(connection) else f" WHERE NOT EXISTS (SELECT 1 FROM {storage.seal})"
+    select = f"SELECT {storage.listing(is_sqlite(connection))} FROM {storage.table} AS {_MARK}{sealed}"
+    _define(connection, names(storage.prefix)[0], select)
+    if is_sqlite(connection) and storage.is_run:
+        complete(connection, storage.model)
+
+
+def complete(connection: Connection, model: str) -> None:
+    """Create those of the other three views that are missing."""
+    tables, (predictions, *others) = catalog(connection), names(model)
+    for name, table in zip(others, _FOLLOWERS.values(), strict=True):
+        if not tables.find(name):
+            run = f"SELECT shown.run_id FROM {quote(predictions)} AS shown LIMIT 1"
+            listing = ", ".join(map(quote, public_columns(table)))
+            _define(connection, name, f"SELECT {listing} FROM {table.name} AS {_MARK} WHERE run_id = ({run})")
+
+
+def drop(connection: Connection, prefix: str, of_model: bool) -> None:
+    tables = catalog(connection)
+    for name in filter(None, map(tables.find, reversed(names(prefix, of_model)))):
+        if _is_ours(connection, tables, name, prefix.lower() in owners(connection)):
+            connection.exec_driver_sql(f"DROP VIEW {quote(name)}")
+
+
+def _define(connection: Connection, name: str, select: str) -> None:
+    if is_sqlite(connection):
+        connection.exec_driver_sql(f"DROP VIEW IF EXISTS {quote(name)}")
+    verb = "CREATE" if is_sqlite(connection) else "CREATE OR REPLACE"
+    connection.exec_driver_sql(f"{verb} VIEW {quote(name)} AS {select}")
+
+
+def _is_ours(connection: Connection, tables: Catalog, name: str, by_history: bool) -> bool:
+    """MySQL hides a definition from other accounts without SHOW VIEW. The history then decides."""
+    if not tables.is_view[name]:
+        return False
+    if is_sqlite(connection):
+        query = "SELECT sql FROM sqlite_master WHERE name = "
+    else:
+        query = "SELECT view_definition FROM information_schema.views WHERE table_schema = DATABASE() AND table_name = "
+    definition = connection.exec_driver_sql(query + literal(name, is_sqlite(connection))).scalar()
+    return _MARK in definition if definition else by_history

@@ -1,0 +1,91 @@
+"""Writes prediction rows from the spool to their table."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+
+import polars as pl
+from sqlalchemy import Connection
+
+from pipeline.data.spool import Part, starts
+from pipeline.db.database import Database
+from pipeline.db.failures import Duplicate
+from pipeline.db.insert import insert
+from pipeline.db.schema import batches
+from pipeline.executor import Executor
+from pipeline.fit.keys import not_unique
+from pipeline.fit.predictions import VALUES, carried_field
+from pipeline.results.layout import NUMBER
+from pipeline.results.storage import Storage
+
+# A transaction's rows. Few enough to share out a small table, and to roll back at once.
+BATCH_ROWS = 1 << 15
+
+
+@dataclass(frozen=True)
+class _Batch:
+    number: int
+    part: Part
+    offset: int
+    first_row: int
+
+
+def fill(database: Database, storage: Storage, parts: Sequence[Part], executor: Executor) -> None:
+    """On several connections, to a table that no view shows yet."""
+    pieces = _batches(parts, 1)
+    width = 1 if database.is_sqlite else executor.workers
+    # InnoDB is fastest when each connection works its way through a range of keys of its own.
+    stripe = -(-len(pieces) // width) or 1
+    pieces.sort(key=lambda batch: batch.number % stripe)
+    executor.each(partial(_write_once, database, storage, executor.remote), pieces, width)
+
+
+def add(connection: Connection, storage: Storage, parts: Sequence[Part], executor: Executor) -> None:
+    """In the caller's transaction, to a published table. A row replaces one with the same key."""
+    assert storage.layout
+    query = f"SELECT MAX({NUMBER}) FROM {storage.table}"
+    last = connection.exec_driver_sql(query).scalar_one() if storage.layout.numbered else 0
+    pieces = _batches(parts, last + 1)
+    for batch in pieces:
+        insert(connection, storage.table, _rows(storage, batch), replace=True)
+        executor.watch.progress(batch.number + 1, len(pieces))
+
+
+def _batches(parts: Sequence[Part], first_row: int) -> list[_Batch]:
+    firsts = zip(parts, starts(parts, first_row), strict=False)
+    places = ((part, at, first + at) for part, first in firsts for at in range(0, part.height, BATCH_ROWS))
+    return [_Batch(number, *place) for number, place in enumerate(places)]
+
+
+def _write_once(database: Database, storage: Storage, remote: bool, batch: _Batch) -> None:
+    rows = _rows(storage, batch)
+
+    def work(connection: Connection) -> None:
+        try:
+            connection.execute(batches.insert(), {"token": storage.token, "batch": batch.number})
+        except Duplicate:
+            return
+        try:
+            insert(connection, storage.table, rows)
+        except Duplicate as error:
+            assert storage.layout
+            key = tuple(column.name for column in storage.layout.columns[: storage.layout.key])
+            value = str(error).removeprefix("Duplicate entry ").partition(" for key ")[0]
+            raise not_unique(key, f"under its collation, {value}") from None
+
+    with ExitStack() as stack:
+        (stack.enter_context(database) if remote else database).transact(work)
+
+
+def _rows(storage: Storage, batch: _Batch) -> pl.DataFrame:
+    """A column without values is left out, since even a NULL costs the server time."""
+    layout = storage.layout
+    assert layout
+    frame = batch.part.read([*map(carried_field, range(len(layout.columns))), *VALUES])
+    frame = frame.slice(batch.offset, BATCH_ROWS)
+    binary = [carried_field(i) for i, column in enumerate(layout.columns) if column.kind == "binary"]
+    frame = frame.with_columns(frame[name].str.decode("hex") for name in binary)
+    if layout.numbered:
+        frame = frame.with_columns(pl.int_range(batch.first_row, batch.first_row + frame.height).alias(NUMBER))
+    return pl.DataFrame([column for column in frame if column.null_count() < frame.height])
