@@ -252,6 +252,9 @@ class Job:
 OPTIONS = {option.name: option for option in fields(Job)}
 DEFINING = {n for n, option in OPTIONS.items() if option.metadata["group"] != "running"} - {"name", "require"}
 
+# Those that `predict` takes too.
+SCORING = ("name", "key", "where", "date_format", "timeout", "workers", "spool")
+
 _EXCLUSIVE = (
     ("table", "query"),
     ("formula", "target"),

@@ -83,7 +83,9 @@ def upgrade() -> None:
 
 
 def create(name: str, *parts: Any, **options: Any) -> None:
-    op.create_table(name, *parts, if_not_exists=True, mysql_engine="InnoDB", mysql_collate="utf8mb4_bin", **options)
+    op.create_table(
+        name, *parts, if_not_exists=True, mysql_engine="InnoDB", mysql_collate="utf8mb4_bin", **options
+    )
 
 
 def key(kind: Any, names: str) -> list[sa.Column[Any]]:

@@ -2,7 +2,11 @@
 
 import argparse
 from dataclasses import asdict, fields
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from pipeline.cli import text
+from pipeline.cli.reply import Reply
+from pipeline.config import Config
 
 if TYPE_CHECKING:
     from pipeline.load import Loaded
@@ -41,33 +45,34 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     values("--date", action="append", default=[], metavar="A,B", help="columns of dates such as 45322")
 
 
-def row_numbers(text: str) -> list[int]:
-    return [int(number) for number in text.split(",")]
+def row_numbers(listing: str) -> list[int]:
+    return [int(number) for number in listing.split(",")]
 
 
-def main(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
+def main(args: argparse.Namespace) -> Reply:
     from pipeline.load import load
     from pipeline.load.options import Options
 
     options = {option.name: getattr(args, option.name) for option in fields(Options)}
+    url = Config.read().source_url(args.db)
     loaded = load(
-        args.file, args.table, args.db, replace=args.replace, append=args.append, key=args.key, **options
+        args.file, args.table, url, replace=args.replace, append=args.append, key=args.key, **options
     )
-    return asdict(loaded), _account(loaded)
+    return Reply(asdict(loaded), _account(loaded))
 
 
 def _account(loaded: "Loaded") -> str:
-    from rich.cells import cell_len, set_cell_size
-
-    rows = f"{loaded.rows:,} row{'s' * (loaded.rows != 1)}"
+    rows = text.count(loaded.rows, "row")
     done = f"{rows} to {loaded.table}" if loaded.action == "appended" else f"{loaded.table} with {rows}"
-    lines = [f"{loaded.action.capitalize()} {done}, from {_source(loaded.source)}.", ""]
-    name_width = max(cell_len(column.name) for column in loaded.columns)
-    type_width = max(len(column.type) for column in loaded.columns)
-    for column in loaded.columns:
-        remarks = [column.read_as, f"{column.nulls:,} NULL" if column.nulls else ""]
-        name, remark = set_cell_size(column.name, name_width), "; ".join(filter(None, remarks))
-        lines.append(f"  {name}  {column.type:{type_width}}  {remark}".rstrip())
+    columns = [
+        (c.name, c.type, "; ".join(filter(None, [c.read_as, f"{c.nulls:,} NULL" if c.nulls else ""])))
+        for c in loaded.columns
+    ]
+    lines = [
+        f"{loaded.action.capitalize()} {done}, from {_source(loaded.source)}.",
+        "",
+        *text.table(columns, "<<<"),
+    ]
     closing = list(loaded.notes)
     if loaded.key:
         own = loaded.key[0] in [column.name for column in loaded.columns]

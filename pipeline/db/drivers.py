@@ -109,6 +109,8 @@ def connect_sqlite(address: SqliteAddress, read_only: bool) -> SqliteConnection:
         check_same_thread=False,
         factory=SqliteConnection,
     )
+    # A call into Python now and then lets a signal stop a long statement.
+    connection.set_progress_handler(lambda: 0, 5_000_000)
     if not read_only:
         # With a write-ahead log, readers neither block a run nor see part of one.
         connection.execute("PRAGMA journal_mode = WAL")

@@ -7,6 +7,7 @@ import polars as pl
 from sqlalchemy import Connection
 
 from pipeline.db.database import is_sqlite, quote
+from pipeline.errors import InputError
 
 # MySQL parses and inserts fastest at a few hundred narrow rows a statement.
 _STATEMENT_BYTES = 20_000
@@ -79,6 +80,8 @@ def _render(connection: Connection, head: str, columns: list[pl.Series]) -> None
 
 def _bind(connection: Connection, head: str, columns: list[pl.Series]) -> None:
     """SQLite's parser may round a double by an ulp, so values are bound, many rows to a statement."""
+    if any(column.dtype == pl.UInt64 and (column >= 2**63).any() for column in columns):
+        raise InputError("SQLite holds no integer above 2^63 - 1. CAST such a column to text in a --query.")
     values = tuple(chain.from_iterable(zip(*(column.to_list() for column in columns), strict=True)))
     row = "(" + ",".join("?" * len(columns)) + ")"
     size = max(1, _SQLITE_VALUES // len(columns)) * len(columns)

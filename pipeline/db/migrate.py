@@ -31,7 +31,9 @@ def revision(connection: Connection) -> str | None:
         return None
     stored: str | None = connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
     if stored and stored > schema.REVISION:
-        raise InputError(f"the results were stored by a newer pipeline (revision {stored}). Upgrade this one.")
+        raise InputError(
+            f"the results were stored by a newer pipeline (revision {stored}). Upgrade this one."
+        )
     return stored
 
 

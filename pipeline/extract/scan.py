@@ -30,9 +30,12 @@ def extract(source: Source, names: Sequence[str], spool: Spool) -> Rows:
         found = [_read(source.database, columns, spool.folder, source.select(names), executor.watch, small)]
     widened = {name for _, some in found for name in some}
     described = (
-        replace(c, kind="number", storage="float", sql_type="DOUBLE") if c.name in widened else c for c in columns
+        replace(c, kind="number", storage="float", sql_type="DOUBLE") if c.name in widened else c
+        for c in columns
     )
-    return Rows(Columns(source.columns.owner, described), [part for parts, _ in found for part in parts], spool)
+    return Rows(
+        Columns(source.columns.owner, described), [part for parts, _ in found for part in parts], spool
+    )
 
 
 def _read(
@@ -41,11 +44,15 @@ def _read(
     if isinstance(address := database.address, MysqlAddress) and not small:
         encrypted = bulk.is_encrypted(database)
         if bulk.can_read(address, encrypted):
-            return database.retry(lambda: bulk.read(address, encrypted, select, columns, folder, watch)), set()
+            return database.retry(
+                lambda: bulk.read(address, encrypted, select, columns, folder, watch)
+            ), set()
     return cursor.read(database, select, columns, folder, watch.progress)
 
 
-def _read_remotely(database: Database, columns: list[Column], folder: Path, select: str) -> tuple[list[Part], set[str]]:
+def _read_remotely(
+    database: Database, columns: list[Column], folder: Path, select: str
+) -> tuple[list[Part], set[str]]:
     with database:
         return _read(database, columns, folder, select, Watch(), False)
 

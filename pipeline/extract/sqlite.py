@@ -44,7 +44,9 @@ def describe(connection: Connection, relation: str, keys: Sequence[str]) -> list
     declared = connection.exec_driver_sql("PRAGMA temp.table_info(pipeline_source)").all()
     connection.exec_driver_sql("DROP VIEW temp.pipeline_source")
     kinds = {
-        column.name: next((k for words, k in _DECLARED.items() if re.search(words, column.type.upper())), None)
+        column.name: next(
+            (k for words, k in _DECLARED.items() if re.search(words, column.type.upper())), None
+        )
         for column in declared
     }
     if unknown := [name for name, kind in kinds.items() if not kind]:

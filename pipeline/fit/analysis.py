@@ -80,7 +80,9 @@ def settle(plan: Plan) -> Setting:
         start = timeline.test_start(job, plan.rows.columns[timeline.column].date_format)
         split = validation.by_time(rows, timeline, start, plan.target, segments)
         if not job.formula:
-            job = replace(job, formula=seasonal_formula(rows, job, segments, timeline, split.train), target=None)
+            job = replace(
+                job, formula=seasonal_formula(rows, job, segments, timeline, split.train), target=None
+            )
     elif job.holdout:
         split = validation.by_hash(identity, job.holdout)
     if job.search and split:
@@ -190,5 +192,7 @@ def _test(setting: Setting, model: Model, assessment: Assessment) -> tuple[pl.Da
         nothing = Errors(np.zeros_like(assessment.train.sums)).table(model, "test", split.method)
         return nothing, [f"There are no test metrics: too few rows remain beside {split.description}."]
     errors, tested = validation.test_errors(plan.rows, model, split)
-    remark = f"Rows left out of the test, since the training rows do not predict them: {tested - errors.rows:,}."
+    remark = (
+        f"Rows left out of the test, since the training rows do not predict them: {tested - errors.rows:,}."
+    )
     return errors.table(model, "test", split.method), [remark] if tested > errors.rows else []

@@ -84,7 +84,9 @@ def score(rows: Rows, model: Model, carried: Sequence[str], forecast: bool = Fal
 def _score(folder: Path, model: Model, carried: Sequence[str], kind: int, batch: Batch) -> Scored:
     observed = model.lens.observe(batch)
     scores, everything = model.score(observed), np.ones(batch.height, bool)
-    frame, tally = prediction_rows(model, batch, carried, observed.inputs.actual, scores, everything * float(kind))
+    frame, tally = prediction_rows(
+        model, batch, carried, observed.inputs.actual, scores, everything * float(kind)
+    )
     errors = Errors.of(model, observed, everything, scores.prediction, model.baseline[observed.segment])
     return Scored([Part.write(folder, frame)], tally, errors)
 
@@ -122,12 +124,18 @@ def _assess(folder: Path, model: Model, carried: Sequence[str], time: str | None
 
 def _residuals(fit: Fit, sample: Sample, r: Floats) -> Residuals:
     squares, cell = r * r, fit.cell(sample)
-    by_cell = np.zeros(0) if fit.cells is None or cell is None else np.bincount(cell, squares - 1, len(fit.cells.keys))
+    by_cell = (
+        np.zeros(0)
+        if fit.cells is None or cell is None
+        else np.bincount(cell, squares - 1, len(fit.cells.keys))
+    )
     powers = sums_by(sample.group, len(fit.solved), [r, squares, squares * r, squares * squares])
     return Residuals(powers, sample.matrix.transposed_dot(squares - 1), by_cell.astype(np.float64))
 
 
-def _left_out(model: Model, observed: Observed, scores: Scores, fitted: Mask) -> tuple[Mask, Prediction, Floats]:
+def _left_out(
+    model: Model, observed: Observed, scores: Scores, fitted: Mask
+) -> tuple[Mask, Prediction, Floats]:
     """What the model and the baseline would predict for each row, had they been fitted on all the others."""
     inputs, weight = observed.inputs, scores.weight
     variance, freedom, total, smearing = (

@@ -22,9 +22,13 @@ def choose_target(columns: Columns, taken: Collection[str]) -> str:
         if matches:
             raise InputError(f"the target of {columns.owner} could be {listed(matches)}. Pass --target.")
     if not numbers:
-        raise InputError(f"{columns.owner} has no numeric column to predict. CAST one in a --query, and pass --target.")
+        raise InputError(
+            f"{columns.owner} has no numeric column to predict. CAST one in a --query, and pass --target."
+        )
     candidates = listed(column.name for column in numbers)
-    raise InputError(f"no column of {columns.owner} is named like a target. Pass --target, one of {candidates}.")
+    raise InputError(
+        f"no column of {columns.owner} is named like a target. Pass --target, one of {candidates}."
+    )
 
 
 def choose_features(
@@ -32,11 +36,15 @@ def choose_features(
 ) -> tuple[list[str], dict[str, str]]:
     """The features, and why each other of `columns` is none. `roles` holds those that already have one."""
     reasons = {c.name: roles.get(c.name) or _by_kind(rows, c, with_text) for c in columns}
-    for name, found in profile(rows, (columns[name] for name, reason in reasons.items() if not reason)).items():
+    for name, found in profile(
+        rows, (columns[name] for name, reason in reasons.items() if not reason)
+    ).items():
         reasons[name] = _by_content(rows, columns[name], found)
     features = [name for name, reason in reasons.items() if not reason]
     features = features or [name for name, reason in reasons.items() if reason == _COUNTER][:1]
-    left_out = {name: reason for name, reason in reasons.items() if name not in features and reason != "target"}
+    left_out = {
+        name: reason for name, reason in reasons.items() if name not in features and reason != "target"
+    }
     if not features:
         why = listed(f"{name} ({reason})" for name, reason in left_out.items())
         raise InputError(
@@ -60,7 +68,9 @@ def _by_content(rows: Rows, column: Column, found: Profile) -> str:
     if column.is_numeric:
         if found.missing > _MOST_MISSING * rows.height:
             return f"missing in {found.missing / rows.height:.0%} of rows"
-        counts = column.kind == "integer" and found.low in (0, 1) and found.high - found.low + 1 == rows.height
+        counts = (
+            column.kind == "integer" and found.low in (0, 1) and found.high - found.low + 1 == rows.height
+        )
         return _COUNTER if counts and not found.missing and not repeats(rows, [column.name]) else ""
     if found.levels is None:
         return f"text with more than {MAX_DEFAULT_LEVELS} values"

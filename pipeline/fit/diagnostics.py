@@ -1,5 +1,6 @@
 """Checks of a fit and of the assumptions of least squares, each with a verdict in plain words."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,13 @@ from pipeline.linalg.distributions import chi2_tail, f_tail
 
 SIGNIFICANT = 0.05
 _NOT_DEFINED = "not defined for this fit"
+
+# The verdicts that an assumption fails.
+_OVERLAP = "some terms nearly repeat others, so their separate effects are uncertain"
+_ALIKE = "neighbouring rows miss alike, so the standard errors are too small"
+_OPPOSITE = "neighbouring rows miss in opposite directions"
+_UNEVEN = "the size of the misses varies with the terms; consider --std-errors robust"
+_NOT_NORMAL = "the misses are not normal, so the intervals are approximate"
 
 
 @dataclass(frozen=True)
@@ -28,7 +36,11 @@ class _Check:
 
 
 def diagnose(
-    inference: Inference, plain: Solution, residuals: Residuals, durbin_watson: Floats | None, segments: list[str]
+    inference: Inference,
+    plain: Solution,
+    residuals: Residuals,
+    durbin_watson: Floats | None,
+    segments: list[str],
 ) -> pl.DataFrame:
     """`plain` is the same design solved without weights or penalty."""
     fit = inference.solution.fit
@@ -44,6 +56,16 @@ def diagnose(
     table = pl.concat(_rows(check).with_columns(group).filter(fit.solved) for check in checks)
     table = table.sort("group", maintain_order=True)
     return table.with_columns(segment=pl.Series(segments).gather(table["group"])).drop("group")
+
+
+def failed_checks(diagnostics: pl.DataFrame) -> Iterator[str]:
+    """A sentence for each assumption that fails: in the one model, or in a fifth of the segments' or more."""
+    segments = diagnostics["segment"].n_unique() - 1
+    own = diagnostics.filter((pl.col("segment") != "") == bool(segments))
+    for verdict in (_OVERLAP, _ALIKE, _OPPOSITE, _UNEVEN, _NOT_NORMAL):
+        failing = own.filter(verdict=verdict)["segment"].n_unique()
+        if failing and 5 * failing >= segments:
+            yield f"in {failing:,} of {segments:,} segments, " * bool(segments) + f"{verdict}."
 
 
 def _rows(check: _Check) -> pl.DataFrame:
@@ -108,24 +130,30 @@ def _collinearity(inference: Inference) -> list[_Check]:
     condition = np.full(len(vif), np.nan)
     if not moments.design.absorbed and not inference.penalised:
         # The largest eigenvalues of X'X and of its inverse are accurate where the smallest is not.
-        products = moments.unshifted(moments.products.hi) * raw.reported[:, :, None] * raw.reported[:, None, :]
+        products = (
+            moments.unshifted(moments.products.hi) * raw.reported[:, :, None] * raw.reported[:, None, :]
+        )
         pair = (products, raw.factor @ raw.factor.transpose(0, 2, 1))
         largest = [np.sqrt(np.linalg.eigvalsh(np.nan_to_num(matrix))[:, -1]) for matrix in pair]
         condition = largest[0] * largest[1]
-    overlap = "some terms nearly repeat others, so their separate effects are uncertain"
-    scales = ((vif > 10) & (condition > 30), overlap), (condition > 30, "large only through the terms' units")
+    scales = (
+        ((vif > 10) & (condition > 30), _OVERLAP),
+        (condition > 30, "large only through the terms' units"),
+    )
     return [
-        _Check("max_vif", vif, None, "each term brings information of its own", ((vif > 10, overlap),)),
+        _Check("max_vif", vif, None, "each term brings information of its own", ((vif > 10, _OVERLAP),)),
         _Check("condition_number", condition, None, "the terms are well apart", scales),
     ]
 
 
 def _autocorrelation(statistic: Floats | None, groups: int) -> _Check:
     if statistic is None:
-        return _Check("durbin_watson", np.full(groups, np.nan), None, "", (), "no --time or key orders the rows")
+        return _Check(
+            "durbin_watson", np.full(groups, np.nan), None, "", (), "no --time or key orders the rows"
+        )
     verdicts = (
-        (statistic < 1.5, "neighbouring rows miss alike, so the standard errors are too small"),
-        (statistic > 2.5, "neighbouring rows miss in opposite directions"),
+        (statistic < 1.5, _ALIKE),
+        (statistic > 2.5, _OPPOSITE),
     )
     return _Check("durbin_watson", statistic, None, "no sign that neighbouring rows miss alike", verdicts)
 
@@ -144,8 +172,8 @@ def _heteroscedasticity(plain: Solution, residuals: Residuals, robust: bool) -> 
     defined = plain.moments.design.has_constant & (plain.rank > 1) & (total > 1e-12 * n)
     statistic = np.where(defined, statistic, np.nan)
     p = chi2_tail(statistic, plain.rank - 1)
-    advice = "the standard errors allow for it" if robust else "consider --std-errors robust"
-    uneven = ((p < SIGNIFICANT, f"the size of the misses varies with the terms; {advice}"),)
+    allowed = "the size of the misses varies with the terms; the standard errors allow for it"
+    uneven = ((p < SIGNIFICANT, allowed if robust else _UNEVEN),)
     return _Check("breusch_pagan", statistic, p, "the misses are of even size", uneven)
 
 
@@ -156,5 +184,5 @@ def _normality(n: Floats, residuals: Residuals) -> _Check:
     kurtosis = (m4 - 4 * mean * m3 + 6 * mean**2 * m2 - 3 * mean**4) / variance**2
     statistic = n / 6 * (skewness**2 + (kurtosis - 3) ** 2 / 4)
     p = chi2_tail(statistic, np.full(len(n), 2.0))
-    odd = ((p < SIGNIFICANT, "the misses are not normal, so the intervals are approximate"),)
+    odd = ((p < SIGNIFICANT, _NOT_NORMAL),)
     return _Check("jarque_bera", statistic, p, "the misses look normal", odd)

@@ -97,7 +97,9 @@ def _grouping(rows: Rows, lens: Lens, choice: Choice | None, by_segment: bool) -
     return Grouping(by_segment, groups, cells, first & design.has_reference(Term(((factor, 1),)), factor))
 
 
-def _fold(lens: Lens, choice: Choice | None, groupings: list[Grouping], weighted: bool, batch: Batch) -> list[Summary]:
+def _fold(
+    lens: Lens, choice: Choice | None, groupings: list[Grouping], weighted: bool, batch: Batch
+) -> list[Summary]:
     observed, chosen = observe(lens, choice, batch)
     summaries = []
     for grouping in groupings:

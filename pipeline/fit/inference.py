@@ -107,7 +107,9 @@ class Inference:
         if len(span.codes) != 1 or not span.codes[0].start or not moments.grouping.by_segment:
             return pivot
         present = moments.squares[:, span.columns] > 0
-        whole = (np.isclose(dependency[:, span.columns], 1.0) | ~present).all(axis=1) & present[:, j - span.start]
+        whole = (np.isclose(dependency[:, span.columns], 1.0) | ~present).all(axis=1) & present[
+            :, j - span.start
+        ]
         first = span.start + present.argmax(axis=1)
         return np.where(whole & reported[np.arange(len(first)), first], first, pivot)
 
@@ -116,7 +118,9 @@ class Inference:
         fit, design = self.solution.fit, self.solution.moments.design
         group, column = np.nonzero(np.broadcast_to(fit.solved[:, None], fit.kept.shape))
         if self.meat:
-            variance = ((self.raw.factor @ self.meat.scores) * self.raw.factor).sum(axis=2) * self.correction[:, None]
+            variance = ((self.raw.factor @ self.meat.scores) * self.raw.factor).sum(axis=2) * self.correction[
+                :, None
+            ]
         else:
             variance = self.inverse_diagonal * fit.variance[:, None]
         reported = self.raw.reported[group, column]
@@ -126,11 +130,14 @@ class Inference:
             term=pl.Series(design.names, dtype=pl.String).gather(column),
             place=pl.Series(places, dtype=pl.Int64).gather(column),
             note=pl.repeat(None, len(group), dtype=pl.String, eager=True).scatter(
-                np.flatnonzero(~reported), pl.Series(map(self._note, group[~reported], column[~reported]), dtype=pl.String)
+                np.flatnonzero(~reported),
+                pl.Series(map(self._note, group[~reported], column[~reported]), dtype=pl.String),
             ),
         )
         if design.absorbed:
-            table = pl.concat([table, self._cell_rows()], how="diagonal").sort("group", "place", maintain_order=True)
+            table = pl.concat([table, self._cell_rows()], how="diagonal").sort(
+                "group", "place", maintain_order=True
+            )
         return table.with_columns(segment=pl.Series(segments).gather(table["group"])).drop("group", "place")
 
     def _cell_rows(self) -> pl.DataFrame:
@@ -140,13 +147,19 @@ class Inference:
         inverse = cells.leverage + (offsets**2).sum(axis=1)
         variance = inverse * fit.variance[group]
         if meat := self.meat:
-            across = times_groups(offsets, group, meat.scores) - 2 * cells.leverage[:, None] * meat.cell_scores
-            variance = (meat.cell_squares * cells.leverage**2 + (across * offsets).sum(axis=1)) * self.correction[group]
+            across = (
+                times_groups(offsets, group, meat.scores) - 2 * cells.leverage[:, None] * meat.cell_scores
+            )
+            variance = (
+                meat.cell_squares * cells.leverage**2 + (across * offsets).sum(axis=1)
+            ) * self.correction[group]
         vif = inverse * moments.cell_variation * (np.nan if self.penalised else 1)
         names = f"{factor.label}[" + pl.Series(design.levels[factor].labels).gather(cells.level) + "]"
         return (
             self._rows(group, self.raw.cell_effects, variance, vif)
-            .with_columns(term=names, place=pl.lit(design.formula.terms.index(Term(((factor, 1),))), pl.Int64))
+            .with_columns(
+                term=names, place=pl.lit(design.formula.terms.index(Term(((factor, 1),))), pl.Int64)
+            )
             .filter(~moments.grouping.reference & fit.solved[group])
         )
 

@@ -22,8 +22,7 @@ def declared_key(given: Key, unique: Sequence[Key]) -> Key:
 
 def find_key(rows: Rows, given: Key, unique: Sequence[Key], by_and_time: Key, target: str) -> Key:
     if key := declared_key(given, unique):
-        if not any(set(index) <= set(key) for index in unique):
-            check_key(rows, key)
+        check_key(rows, key, enforced=any(set(index) <= set(key) for index in unique))
         return key
     for key in _candidates(rows, by_and_time, target):
         if not _null_in(rows, key) and not repeats(rows, key):
@@ -31,11 +30,25 @@ def find_key(rows: Rows, given: Key, unique: Sequence[Key], by_and_time: Key, ta
     return ()
 
 
-def check_key(rows: Rows, key: Key) -> None:
-    """Values that only a collation equates are left for the database to find."""
+def may_identify(column: Column) -> bool:
+    """Whether a source without a declared key might find one in this column, or carry it in place of one."""
+    return (column.named_like_id or column.kind in ("text", "date")) and column.kind != "other"
+
+
+def carried_columns(rows: Rows, key: Key, axes: Key, inputs: Key) -> Key:
+    """What a prediction row holds of its source row. `axes` are the `--by` and `--time` columns."""
+    others = () if key else rows.columns
+    standing_in = (c.name for c in others if c.named_like_id or c.name in inputs or holds_dates(rows, c))
+    return rows.columns.names([*key, *axes, *standing_in])
+
+
+def check_key(rows: Rows, key: Key, enforced: bool) -> None:
+    """Values that only a collation equates are left for the database to find. SQLite's keys may hold NULL."""
     if name := _null_in(rows, key):
-        raise InputError(f"the key column {name} holds NULL. Pass another --key, or leave such rows out with --where.")
-    if value := repeated_value(rows, lambda batch: [batch.raw(name) for name in key]):
+        raise InputError(
+            f"the key column {name} holds NULL. Pass another --key, or leave such rows out with --where."
+        )
+    if not enforced and (value := repeated_value(rows, lambda batch: [batch.raw(name) for name in key])):
         raise not_unique(key, ", ".join(f'"{str(part)[:80]}"' for part in value))
 
 
@@ -45,7 +58,9 @@ def not_unique(key: Key, value: str) -> InputError:
 
 def repeats(rows: Rows, key: Sequence[str]) -> bool:
     """Whether any collation might take two of the values for equal."""
-    return repeated_value(rows, lambda batch: [_loosely(batch, rows.columns[name]) for name in key]) is not None
+    return (
+        repeated_value(rows, lambda batch: [_loosely(batch, rows.columns[name]) for name in key]) is not None
+    )
 
 
 def _candidates(rows: Rows, by_and_time: Key, target: str) -> Iterator[Key]:

@@ -23,7 +23,9 @@ class Errors:
     sums: Floats
 
     @classmethod
-    def of(cls, model: Model, observed: Observed, rows: Mask, prediction: Prediction, baseline: Floats) -> Self:
+    def of(
+        cls, model: Model, observed: Observed, rows: Mask, prediction: Prediction, baseline: Floats
+    ) -> Self:
         """Over those of `rows` that have a prediction, an actual value and a weight."""
         actual, weight = observed.inputs.actual, observed.inputs.weight
         error = prediction.value - actual
@@ -36,7 +38,17 @@ class Errors:
         error, miss, actual = error[keep], (baseline - actual)[keep], actual[keep]
         offset = actual - model.baseline[segment]
         ones = np.ones_like(actual)
-        weighted = [ones, error**2, np.abs(error), error, np.abs(actual), offset, offset**2, miss**2, np.abs(miss)]
+        weighted = [
+            ones,
+            error**2,
+            np.abs(error),
+            error,
+            np.abs(actual),
+            offset,
+            offset**2,
+            miss**2,
+            np.abs(miss),
+        ]
         if weight is not None:
             weighted = [values * weight[keep] for values in weighted]
         values = [ones, *weighted[:-2], ~np.isnan(prediction.above[keep]), covered, *weighted[-2:]]

@@ -19,7 +19,9 @@ MAX_ROWS = 20_000_000
 _MONDAY = -3
 
 
-def aggregate(rows: Rows, segments: Segments, time: str, every: str, numbers: list[str]) -> tuple[Rows, list[str]]:
+def aggregate(
+    rows: Rows, segments: Segments, time: str, every: str, numbers: list[str]
+) -> tuple[Rows, list[str]]:
     """One row for each segment and whole period, and remarks on what was left out.
 
     The first of `numbers` is the target, which is summed. The others are averaged.
@@ -36,7 +38,11 @@ def aggregate(rows: Rows, segments: Segments, time: str, every: str, numbers: li
     # A period without rows sold nothing. One whose rows all lack the target is unknown.
     total = pl.when(pl.col("rows").is_null()).then(0.0).when(pl.col("count0") > 0).then("sum0")
     means = ((pl.col(f"sum{i}") / pl.col(f"count{i}")).fill_nan(None) for i in range(1, len(numbers)))
-    values = [*_segment_values(rows, segments, segment), _text(_start(period, every), ISO), *grid.select(total, *means)]
+    values = [
+        *_segment_values(rows, segments, segment),
+        _text(_start(period, every), ISO),
+        *grid.select(total, *means),
+    ]
     columns = [
         *(rows.columns[name] for name in segments.by),
         Column(time, "date", "text", "DATE", date_format=ISO),
@@ -71,10 +77,16 @@ def _sums(segments: Segments, time: str, every: str, numbers: list[str], batch: 
     moments = batch.days(time)
     dated = ~np.isnan(moments)
     day = np.floor(np.where(dated, moments, 0)).astype(np.int64)
-    columns: dict[str, Floats | Ints] = {"segment": np.maximum(segments.of(batch), 0), "period": _number(day, every)}
+    columns: dict[str, Floats | Ints] = {
+        "segment": np.maximum(segments.of(batch), 0),
+        "period": _number(day, every),
+    }
     columns["rows"] = np.ones_like(day)
     for i, values in enumerate(map(batch.number, numbers)):
-        columns[f"sum{i}"], columns[f"count{i}"] = np.nan_to_num(values), 1 - np.isnan(values).astype(np.int64)
+        columns[f"sum{i}"], columns[f"count{i}"] = (
+            np.nan_to_num(values),
+            1 - np.isnan(values).astype(np.int64),
+        )
     hours = pl.DataFrame({"day": day, "opens": moments - day, "closes": moments - day})
     return _merge((pl.DataFrame(columns).filter(dated), hours.filter(dated)))
 
@@ -102,11 +114,15 @@ def _whole_periods(hours: pl.DataFrame, time: str, every: str) -> tuple[int, int
     if len(days) > 7:
         before = days[0] if opens[0] > opens[1:].max() + 1e-6 else before
         after = days[-1] if closes[-1] < closes[:-1].min() - 1e-6 else after
-    first, last, outer_first, outer_last = _number(np.array([days[0], days[-1], before, after]), every).tolist()
+    first, last, outer_first, outer_last = _number(
+        np.array([days[0], days[-1], before, after]), every
+    ).tolist()
     partial_ends = sorted({end for end, outer in ((first, outer_first), (last, outer_last)) if end == outer})
     first, last = first + (first == outer_first), last - (last == outer_last)
     if last <= first:
-        raise InputError(f"{time} runs from {shown(days[0])} to {shown(days[-1])}: fewer than two whole {every}s.")
+        raise InputError(
+            f"{time} runs from {shown(days[0])} to {shown(days[-1])}: fewer than two whole {every}s."
+        )
     starts = " and ".join(map(shown, _start(np.array(partial_ends, np.int64), every)))
     return first, last, [f"Left out as incomplete: the {every} of {starts}."] if partial_ends else []
 
@@ -134,7 +150,8 @@ def _grid(segments: Segments, periods: Ints, option: str) -> tuple[Ints, Ints]:
 def _segment_values(rows: Rows, segments: Segments, segment: Ints) -> list[pl.Series]:
     return [
         pl.Series(
-            [spellings[0][i] for spellings in segments.levels.spellings], dtype=DTYPES[rows.columns[name].storage]
+            [spellings[0][i] for spellings in segments.levels.spellings],
+            dtype=DTYPES[rows.columns[name].storage],
         ).gather(segment)
         for i, name in enumerate(segments.by)
     ]

@@ -12,7 +12,7 @@ from pipeline.data.columns import Columns
 from pipeline.data.rows import Batch, Rows
 from pipeline.errors import InputError
 from pipeline.fit import defaults
-from pipeline.fit.keys import Key, declared_key, find_key
+from pipeline.fit.keys import Key, carried_columns, declared_key, find_key, may_identify
 from pipeline.fit.profile import date_formats, holds_dates, settle_dates
 from pipeline.model.formula import Formula, Outline, bind, compose, expand_dot, outline
 from pipeline.spec import Job
@@ -47,12 +47,20 @@ class Request:
     def wanted(self) -> tuple[str, ...]:
         """The columns to read, in the source's order."""
         job, keyless = self.job, not self.key and not self.job.every
-        named = {self.outline.target, *self.outline.columns, *self.key, *job.by, job.time, job.weights, job.cluster}
+        named = {
+            self.outline.target,
+            *self.outline.columns,
+            *self.key,
+            *job.by,
+            job.time,
+            job.weights,
+            job.cluster,
+        }
         return tuple(
             column.name
             for column in self.columns
             if column.name in named
-            or (keyless and (column.named_like_id or column.kind in ("text", "date")) and column.kind != "other")
+            or (keyless and may_identify(column))
             or (self.needs_features and column.kind not in ("binary", "other") and not column.named_like_id)
         )
 
@@ -83,7 +91,13 @@ class Plan:
             return int(hashes.sum()), int(hashing.mix(hashes).sum())
 
         totals = self.rows.fold(sums, lambda a, b: ((a[0] + b[0]) % 2**64, (a[1] + b[1]) % 2**64))
-        facts = [VERSION, pl.__version__, self.rows.height, totals, [self.rows.columns[name] for name in used]]
+        facts = [
+            VERSION,
+            pl.__version__,
+            self.rows.height,
+            totals,
+            [self.rows.columns[name] for name in used],
+        ]
         return hashlib.sha256(orjson.dumps(facts)).hexdigest()
 
 
@@ -101,7 +115,9 @@ def request(job: Job, columns: Columns, unique: Sequence[Key]) -> Request:
         holdout=job.holdout or SEARCH_HOLDOUT * (job.search and not job.time),
     )
     if job.weights and not columns[job.weights].is_numeric:
-        raise InputError(f"--weights takes a numeric column, and {job.weights} holds {columns[job.weights].kind} values.")
+        raise InputError(
+            f"--weights takes a numeric column, and {job.weights} holds {columns[job.weights].kind} values."
+        )
     if job.time in job.by:
         raise InputError(f"{job.time} cannot be both --time and --by.")
     if job.date_format:
@@ -137,14 +153,18 @@ def plan(asked: Request, rows: Rows) -> Plan:
     # Marked, a column of dates is refused as a plain feature, where it would be a factor of a level a day.
     bare = (rows.columns[name] for name in found.bare)
     rows = rows.describing(
-        replace(c, date_format=next(iter(date_formats(rows, c)), dates.ISO)) for c in bare if holds_dates(rows, c)
+        replace(c, date_format=next(iter(date_formats(rows, c)), dates.ISO))
+        for c in bare
+        if holds_dates(rows, c)
     )
     by_and_time = (*job.by, job.time) if job.time else ()
     key = () if job.every else find_key(rows, job.key, asked.unique, by_and_time, found.target)
     left_out: dict[str, str] = {}
     if asked.needs_features:
         roles = {job.cluster: "the clusters", job.weights: "the weights", job.time: "the time"}
-        roles |= dict.fromkeys(key, "the key") | dict.fromkeys(job.by, "the segments") | {found.target: "target"}
+        roles |= (
+            dict.fromkeys(key, "the key") | dict.fromkeys(job.by, "the segments") | {found.target: "target"}
+        )
         named = {name: role for name, role in roles.items() if name}
         features, left_out = defaults.choose_features(rows, asked.columns, named, not job.every)
         formula = expand_dot(job.formula, features) if job.formula else compose(found.target, features)
@@ -154,10 +174,8 @@ def plan(asked: Request, rows: Rows) -> Plan:
         bound = bind(job.formula, rows.columns)
         _check_known(job, bound)
         inputs = bound.inputs
-    carried = [*key, *job.by, job.time]
-    if not key and not job.every:
-        carried += [c.name for c in rows.columns if c.named_like_id or c.name in inputs or holds_dates(rows, c)]
-    return Plan(replace(job, key=key), rows, found.target, rows.columns.names(carried), left_out, remarks)
+    carried = by_and_time if job.every else carried_columns(rows, key, by_and_time or job.by, inputs)
+    return Plan(replace(job, key=key), rows, found.target, carried, left_out, remarks)
 
 
 def _check_known(job: Job, formula: Formula) -> None:
@@ -172,4 +190,6 @@ def _check_known(job: Job, formula: Formula) -> None:
     stray = [v.column for v in others if v.categorical or v.of_date]
     stray += [job.cluster] if job.cluster and job.cluster not in (*job.by, job.time) else []
     if job.every and stray:
-        raise InputError(f"--every averages numbers, and a period has no one {stray[0]}. Put it in --by, or leave it out.")
+        raise InputError(
+            f"--every averages numbers, and a period has no one {stray[0]}. Put it in --by, or leave it out."
+        )

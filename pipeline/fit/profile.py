@@ -71,7 +71,9 @@ def holds_dates(rows: Rows, column: Column) -> bool:
     return column.kind == "date" or (column.kind == "text" and bool(date_formats(rows, column)))
 
 
-def settle_dates(rows: Rows, names: Iterable[str], given: str | None, known: Mapping[str, str | None] = {}) -> Rows:
+def settle_dates(
+    rows: Rows, names: Iterable[str], given: str | None, known: Mapping[str, str | None] = {}
+) -> Rows:
     """Give each of these columns its one date format, if it holds dates.
 
     A format that is `known` from the fit is kept where it reads every value.

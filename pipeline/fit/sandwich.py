@@ -39,7 +39,9 @@ def meat(training: Training, fit: Fit, by_segment: bool, cluster: str | None) ->
     if not cluster:
         return rows.fold(lambda batch: _meat(fit, scores(batch)), Meat.__add__)
     # Sorting brings the pieces of each cluster together, however many clusters there are.
-    parts = sort(rows.spool, rows.derive(lambda batch: _summed(pl.concat(map(_summed, scores(batch))))), _LABELS[:2])
+    parts = sort(
+        rows.spool, rows.derive(lambda batch: _summed(pl.concat(map(_summed, scores(batch))))), _LABELS[:2]
+    )
 
     def of_part(part: Part) -> Meat:
         return _meat(fit, iter([_summed(part.read()).sort(_LABELS)]))
@@ -47,7 +49,9 @@ def meat(training: Training, fit: Fit, by_segment: bool, cluster: str | None) ->
     return reduce(Meat.__add__, rows.spool.executor.map(of_part, parts))
 
 
-def _scores(lens: Lens, fit: Fit, by_segment: bool, cluster: str | None, batch: Batch) -> Iterator[pl.DataFrame]:
+def _scores(
+    lens: Lens, fit: Fit, by_segment: bool, cluster: str | None, batch: Batch
+) -> Iterator[pl.DataFrame]:
     observed, chosen = observe(lens, None, batch)
     sample = observed.sample(chosen, by_segment)
     pull, cell = sample.weighted(sample.response - fit.predict(sample)), fit.cell(sample)
@@ -56,7 +60,12 @@ def _scores(lens: Lens, fit: Fit, by_segment: bool, cluster: str | None, batch: 
     else:
         clusters = np.arange(len(pull), dtype=np.uint64)
     labels = pl.DataFrame(
-        {"group": sample.group, "cluster": clusters, "cell": sample.group * 0 if cell is None else cell, "t": pull}
+        {
+            "group": sample.group,
+            "cluster": clusters,
+            "cell": sample.group * 0 if cell is None else cell,
+            "t": pull,
+        }
     )
     yield labels.clear().hstack(pl.DataFrame(np.zeros((0, sample.matrix.width)), orient="row"))
     for window, z in fit.coordinates(sample):
@@ -72,7 +81,9 @@ def _meat(fit: Fit, frames: Iterator[pl.DataFrame]) -> Meat:
     """Each frame is sorted by group and cluster, and holds its clusters whole."""
     groups, width = fit.kept.shape
     cells = 0 if fit.cells is None else len(fit.cells.keys)
-    total = Meat(np.zeros(groups), np.zeros((groups, width, width)), np.zeros(cells), np.zeros((cells, width)))
+    total = Meat(
+        np.zeros(groups), np.zeros((groups, width, width)), np.zeros(cells), np.zeros((cells, width))
+    )
     for frame in (frame for frame in frames if frame.height):
         cluster: Ints = frame.select(pl.struct(_LABELS[:2]).rle_id()).to_series().to_numpy().astype(np.int64)
         starts = run_starts(cluster)

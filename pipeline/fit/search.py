@@ -48,8 +48,14 @@ def search(rows: Rows, lens: Lens, choice: Choice, draw: Choice) -> list[str]:
     added, width = [], lens.design.width
     while candidates and len(added) < MAX_ADDED and state.squared_error > floor:
         chances = {p: c.chance(sample.columns(p), state) for p, c in candidates.items()}
-        likely = sorted((p for p in chances if chances[p][0] * len(candidates) < _LUCK), key=chances.__getitem__)
-        trials = {p: state.including(sample.columns(p)) for p in likely[:_TRIED] if width + sample.size(p) <= MAX_WIDTH}
+        likely = sorted(
+            (p for p in chances if chances[p][0] * len(candidates) < _LUCK), key=chances.__getitem__
+        )
+        trials = {
+            p: state.including(sample.columns(p))
+            for p in likely[:_TRIED]
+            if width + sample.size(p) <= MAX_WIDTH
+        }
         cuts = {pair: trial.cut_from(state) for pair, trial in trials.items()}
         best = max(cuts, key=cuts.__getitem__, default=None)
         if best is None or cuts[best] < _CUT:
@@ -58,7 +64,11 @@ def search(rows: Rows, lens: Lens, choice: Choice, draw: Choice) -> list[str]:
         for pair, candidate in candidates.items():
             candidate.remove(sample.columns(pair), trials[best].basis[:, state.basis.shape[1] :])
         state, width = trials[best], width + sample.size(best)
-        added.append(f"poly({best[0].text}, 2)" if best[0] == best[1] else " * ".join(_spelled(v, rows.columns) for v in best))
+        added.append(
+            f"poly({best[0].text}, 2)"
+            if best[0] == best[1]
+            else " * ".join(_spelled(v, rows.columns) for v in best)
+        )
     return added
 
 
@@ -79,7 +89,9 @@ class _Sample:
         self._root, self._demean = np.sqrt(weight), design.has_constant
         self.leverage = self._demean * weight / np.bincount(self._cell, weight)[self._cell]
         self._terms = set(design.formula.terms)
-        mains = [v for v in design.formula.variables if Term(((v, 1),)) in self._terms and v != design.absorbed]
+        mains = [
+            v for v in design.formula.variables if Term(((v, 1),)) in self._terms and v != design.absorbed
+        ]
         self._variables = sorted(mains, key=lambda variable: variable.categorical)[:MAX_VARIABLES]
         self._sizes = {v: len(design.levels[v]) if v.categorical else 1 for v in mains}
         self._codes = {v: design.levels[v].encode(values) for v, values in observed.inputs.categories.items()}
@@ -93,7 +105,11 @@ class _Sample:
             (a, b)
             for a, b in combinations_with_replacement(self._variables, 2)
             if not (a == b and a.categorical) and self.size((a, b)) <= _WIDEST_TERM
-            if not any(powers in present for powers in (((a, 1), (b, 1)), ((b, 1), (a, 1)), ((a, 2),) * (a == b)) if powers)
+            if not any(
+                powers in present
+                for powers in (((a, 1), (b, 1)), ((b, 1), (a, 1)), ((a, 2),) * (a == b))
+                if powers
+            )
         ]
 
     def size(self, pair: _Pair) -> int:
@@ -157,7 +173,11 @@ class _State:
         rows = self.leverage < 1 - 1e-6
         old, new = ((state.residual[rows] / (1 - state.leverage[rows])) ** 2 for state in (before, self))
         gain = old - new
-        return float(gain.sum() / old.sum()) if rows.any() and gain.sum() > gain.std() * len(gain) ** 0.5 else 0.0
+        return (
+            float(gain.sum() / old.sum())
+            if rows.any() and gain.sum() > gain.std() * len(gain) ** 0.5
+            else 0.0
+        )
 
 
 class _Candidate:
@@ -179,4 +199,6 @@ class _Candidate:
         if not len(effects) or freedom < 1:
             return 1.0, state.squared_error
         left = max(state.squared_error - gain, 1e-300)
-        return float(f_tail(np.array(gain / len(effects) / left * freedom), np.array(len(effects)), freedom)), left
+        return float(
+            f_tail(np.array(gain / len(effects) / left * freedom), np.array(len(effects)), freedom)
+        ), left

@@ -39,7 +39,9 @@ def _stretches(sizes: Sequence[int], part: Part) -> list[_Stretch]:
     frame, stretches = part.read(), []
     for by_segment, groups in enumerate(sizes):
         r = frame[f"r{by_segment}"].to_numpy()
-        rows = np.flatnonzero(np.isfinite(r) & (frame["day"].is_not_null().to_numpy() if "day" in frame else True))
+        rows = np.flatnonzero(
+            np.isfinite(r) & (frame["day"].is_not_null().to_numpy() if "day" in frame else True)
+        )
         group = frame["segment"].to_numpy()[rows] if by_segment else np.zeros_like(rows)
         if by_segment:
             order = order_by(group, groups)
@@ -48,6 +50,12 @@ def _stretches(sizes: Sequence[int], part: Part) -> list[_Stretch]:
         first, last = np.full((2, groups), np.nan)
         steps = np.diff(r, prepend=0.0)
         if len(r):
-            first[group[starts]], last[group[starts]], steps[starts] = r[starts], r[np.roll(starts, -1) - 1], 0.0
-        stretches.append(_Stretch(first, last, np.bincount(group, steps**2, groups), np.bincount(group, r**2, groups)))
+            first[group[starts]], last[group[starts]], steps[starts] = (
+                r[starts],
+                r[np.roll(starts, -1) - 1],
+                0.0,
+            )
+        stretches.append(
+            _Stretch(first, last, np.bincount(group, steps**2, groups), np.bincount(group, r**2, groups))
+        )
     return stretches

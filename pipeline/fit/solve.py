@@ -170,7 +170,9 @@ def _descend(
         within = centred(products, products[:, 0], products[:, 0, 0])
         free[:, 0] = False
     exact, least = -result.basis.hi[:, :-1, -1], result.pivots[:, -1] * solved
-    descent = descend(within, free, moments.weight * solved, (exact, least), job.learning_rate, job.iterations)
+    descent = descend(
+        within, free, moments.weight * solved, (exact, least), job.learning_rate, job.iterations
+    )
     step = (descent.slopes - exact) * free
     if has_intercept:
         step[:, 0] = -(step * products.hi[:, 0, :-1]).sum(axis=1) / np.where(solved, products.hi[:, 0, 0], 1)
@@ -184,7 +186,9 @@ def _factor(result: Elimination, moments: Moments, rows: Floats) -> Floats:
     typical = (np.sqrt(moments.squares[:, :-1] / weight)[:, :, None] * np.abs(basis)).sum(axis=1)
     rounding = 4 * result.tolerance[:, :-1] * np.sqrt(rows[:, None] / weight)
     slack = np.maximum(np.maximum(rounding, 1e-8 * typical), 1e-150)
-    return np.asarray(basis / np.where(result.kept[:, :-1], np.sqrt(result.pivots[:, :-1]), slack)[:, None, :])
+    return np.asarray(
+        basis / np.where(result.kept[:, :-1], np.sqrt(result.pivots[:, :-1]), slack)[:, None, :]
+    )
 
 
 def _cells(moments: Moments, means: Double, weight: Floats, basis: Double, factor: Floats) -> Cells | None:
@@ -194,4 +198,6 @@ def _cells(moments: Moments, means: Double, weight: Floats, basis: Double, facto
     effect = Double.zeros(len(keys))
     for column in range(moments.design.width + 1):
         effect += means[:, column] * basis[group, column, -1]
-    return Cells(keys, effect.hi, ~moments.grouping.reference / weight, times_groups(means.hi[:, :-1], group, factor))
+    return Cells(
+        keys, effect.hi, ~moments.grouping.reference / weight, times_groups(means.hi[:, :-1], group, factor)
+    )

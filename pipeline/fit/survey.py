@@ -69,7 +69,10 @@ class _Survey:
         return _Survey(
             self.rows + other.rows,
             self.causes + other.causes,
-            {v: (min(a, other.ranges[v][0]), max(b, other.ranges[v][1])) for v, (a, b) in self.ranges.items()},
+            {
+                v: (min(a, other.ranges[v][0]), max(b, other.ranges[v][1]))
+                for v, (a, b) in self.ranges.items()
+            },
             {v: _tallied(v.label, counts, other.counts[v]) for v, counts in self.counts.items()},
         )
 
@@ -104,7 +107,10 @@ def _survey(reader: Reader, choice: Choice | None, batch: Batch) -> _Survey:
     inputs = reader.read(batch)
     chosen = training_rows(inputs, batch, choice)
     every = chosen.all()
-    numbers = {v: x if every else x[chosen] for v, x in {**inputs.numbers, reader.formula.target: inputs.response}.items()}
+    numbers = {
+        v: x if every else x[chosen]
+        for v, x in {**inputs.numbers, reader.formula.target: inputs.response}.items()
+    }
     return _Survey(
         int(chosen.sum()),
         Counter({cause: int(rows.sum()) for cause, rows in (inputs.unfit | inputs.faults).items()}),

@@ -62,7 +62,11 @@ class Cadence:
 
     def _in_months(self, months: Ints) -> Ints:
         last = first_day(months + 1) - 1
-        return last if self.day_of_month == -1 else np.minimum(first_day(months) + (self.day_of_month or 0), last)
+        return (
+            last
+            if self.day_of_month == -1
+            else np.minimum(first_day(months) + (self.day_of_month or 0), last)
+        )
 
 
 @dataclass(frozen=True)
@@ -82,9 +86,13 @@ class Timeline:
             kept = period[~np.isnan(period + batch.number(target))]
             return np.unique(kept), float(np.fmax.reduce(period, initial=-np.inf)), len(kept)
 
-        periods, end, count = rows.fold(known, lambda a, b: (np.union1d(a[0], b[0]), max(a[1], b[1]), a[2] + b[2]))
+        periods, end, count = rows.fold(
+            known, lambda a, b: (np.union1d(a[0], b[0]), max(a[1], b[1]), a[2] + b[2])
+        )
         if len(periods) < 2:
-            raise InputError(f"--time needs at least two periods with a known {target}, and {time} has {len(periods)}.")
+            raise InputError(
+                f"--time needs at least two periods with a known {target}, and {time} has {len(periods)}."
+            )
 
         def slots(batch: Batch) -> Hashes:
             period = period_of(batch, time)
@@ -101,7 +109,9 @@ class Timeline:
     def test_start(self, job: Job, date_format: str | None) -> float:
         if not job.test_from:
             count = len(self.periods)
-            return float(self.periods[-(job.horizon if 0 < job.horizon <= count / 2 else max(round(count / 5), 1))])
+            return float(
+                self.periods[-(job.horizon if 0 < job.horizon <= count / 2 else max(round(count / 5), 1))]
+            )
         text = pl.Series([job.test_from])
         if date_format:
             moments = dates.parse(text, dates.ISO).fill_null(dates.parse(text, date_format))
@@ -109,7 +119,9 @@ class Timeline:
         else:
             start = text.cast(pl.Float64, strict=False).item()
         if start is None:
-            raise InputError(f'--test-from takes {"a date like 2024-12-31" if date_format else "a number"}, not "{job.test_from}".')
+            raise InputError(
+                f'--test-from takes {"a date like 2024-12-31" if date_format else "a number"}, not "{job.test_from}".'
+            )
         if not self.periods[0] < start <= self.periods[-1]:
             raise InputError(
                 f"--test-from {job.test_from} leaves no rows to {'fit' if start <= self.periods[0] else 'test'}: "

@@ -50,7 +50,9 @@ def train(rows: Rows, job: Job, segments: Segments, choice: Choice | None = None
         solutions = _from_residuals(training, solutions, job)
     names = rows.columns.names([formula.target.column, *formula.inputs, *segments.by, job.weights])
     columns = Columns("the model", (rows.columns[name] for name in names))
-    return Trained(training, solutions, Model(columns, lens, solutions[0].fit, solutions[1].fit if segments else None))
+    return Trained(
+        training, solutions, Model(columns, lens, solutions[0].fit, solutions[1].fit if segments else None)
+    )
 
 
 def solve_all(training: Training, job: Job | None) -> list[Solution]:

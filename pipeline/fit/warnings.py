@@ -23,7 +23,12 @@ _CODE_WORDS = {
 
 
 def doubts(
-    model: Model, pooled: Inference, assessment: Assessment, test: Mapping[str, Any], baseline: str, drift: pl.DataFrame
+    model: Model,
+    pooled: Inference,
+    assessment: Assessment,
+    test: Mapping[str, Any],
+    baseline: str,
+    drift: pl.DataFrame,
 ) -> Iterator[str]:
     """`test` holds the overall test metrics, and `baseline` says what they are compared with."""
     formula = model.lens.design.formula

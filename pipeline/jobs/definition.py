@@ -8,7 +8,10 @@ from pipeline.errors import InputError
 from pipeline.results.history import Run
 from pipeline.spec import DEFINING, OPTIONS, Job, overlay
 
-_SHAPING = {n for n, option in OPTIONS.items() if option.metadata["group"] in ("source", "model")} - {"table", "name"}
+_SHAPING = {n for n, option in OPTIONS.items() if option.metadata["group"] in ("source", "model")} - {
+    "table",
+    "name",
+}
 # The default formula and key depend on these.
 _TIMING = ("time", "every", "horizon")
 
@@ -38,7 +41,12 @@ class Order:
                 return requested, requested.definition()
             return Job.of(overlay(last.definition, given)), requested.definition()
         job = Job.of(given)
-        if last and self._is_configured and job.definition() == last.requested and not self.flags.get("search"):
+        if (
+            last
+            and self._is_configured
+            and job.definition() == last.requested
+            and not self.flags.get("search")
+        ):
             running = {name: value for name, value in given.items() if name not in DEFINING}
             return Job.of(last.definition | running), last.requested
         return job, job.definition()

@@ -101,7 +101,9 @@ class _Attempt:
             self.claim.lock.transact(found.write)
             ended = self._end("rejected", failure, facts)
         else:
-            ended = self._publish(setting, analysis, found, facts | {"rows_predicted": counts["predicted"]}, spool)
+            ended = self._publish(
+                setting, analysis, found, facts | {"rows_predicted": counts["predicted"]}, spool
+            )
         return Outcome(ended, Record(ended, found))
 
     def _leave_unchanged(self, shown: Run, facts: dict[str, Any]) -> Outcome:
@@ -128,7 +130,9 @@ class _Attempt:
             history.amend(connection, run_id, **facts, seconds=watch.seconds)
 
         with watch.stage("write"):
-            storage = lock.transact(lambda connection: self.storage.create(connection, _layout(setting, analysis)))
+            storage = lock.transact(
+                lambda connection: self.storage.create(connection, _layout(setting, analysis))
+            )
             writer.fill(self.place.results, storage, analysis.parts, spool.executor)
             lock.transact(save)
         with watch.stage("publish"):
@@ -144,7 +148,9 @@ class _Attempt:
 
     def _end(self, status: str, error: str | None, facts: dict[str, Any]) -> Run:
         def work(connection: Connection) -> Run:
-            history.end(connection, self.storage.run_id, status, error, **facts, seconds=self.place.watch.seconds)
+            history.end(
+                connection, self.storage.run_id, status, error, **facts, seconds=self.place.watch.seconds
+            )
             return self._read(connection)
 
         ended = self.claim.lock.transact(work)

@@ -1,5 +1,6 @@
 """What a command works with: its databases, its watch and its spool."""
 
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,9 +9,11 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from pipeline.data.spool import Spool, spool
+from pipeline.data.spool import Spool, folder_for, spool
 from pipeline.db.database import Database
 from pipeline.executor import executor
+from pipeline.errors import InputError
+from pipeline.results.history import Run
 from pipeline.spec import Job
 from pipeline.watch import Watch
 
@@ -25,6 +28,13 @@ class Workplace:
     def origin(self) -> str:
         source, results = str(self.source.address), str(self.results.address)
         return "" if source == results else source
+
+    def check_origin(self, run: Run) -> None:
+        if run.origin != self.origin:
+            raise InputError(
+                f"{run.model} was fitted on {run.origin or self.results.address}, not on {self.source.address}. "
+                "Pass that as --db."
+            )
 
 
 @contextmanager
@@ -48,3 +58,10 @@ def computing(folder: Path, watch: Watch, job: Job) -> Iterator[Spool]:
         executor(watch, job.workers, job.scheduler) as pool,
     ):
         yield Spool(private, pool)
+
+
+@contextmanager
+def scratch() -> Iterator[Spool]:
+    """A spool for a command that only reads, and so leaves no record of one."""
+    with Watch() as watch, computing(folder_for(None, secrets.token_hex(6)), watch, Job()) as space:
+        yield space

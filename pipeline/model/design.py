@@ -68,7 +68,9 @@ class Design:
     @cached_property
     def names(self) -> list[str]:
         return [
-            span.term.column_name({f: self.levels[f].labels[c] for f, c in zip(span.term.factors, codes, strict=True)})
+            span.term.column_name(
+                {f: self.levels[f].labels[c] for f, c in zip(span.term.factors, codes, strict=True)}
+            )
             for span in self.spans
             for codes in span.combinations()
         ]
@@ -92,11 +94,15 @@ class Design:
                 entry, powers = Fraction(1), lower.numbers
                 for variable, power in span.term.powers:
                     kept = powers.get(variable, 0)
-                    entry *= math.comb(power, kept) * Fraction(sign * self.centres[variable]) ** (power - kept)
+                    entry *= math.comb(power, kept) * Fraction(sign * self.centres[variable]) ** (
+                        power - kept
+                    )
                 if entry:
                     yield starts[lower], span.start, entry
 
-    def matrix(self, numbers: Mapping[Variable, Floats], codes: Mapping[Variable, Ints], height: int) -> Matrix:
+    def matrix(
+        self, numbers: Mapping[Variable, Floats], codes: Mapping[Variable, Ints], height: int
+    ) -> Matrix:
         plain = [span for span in self.spans if not span.codes]
         dense = np.empty((len(plain), height))
         for row, span in zip(dense, plain, strict=True):

@@ -55,7 +55,9 @@ def outline(text: str, columns: Columns) -> Outline:
         target,
         columns.names(node.text for node in nodes if node.kind == "name"),
         columns.names(child.text for node in calls for child in node.children if child.kind == "name"),
-        columns.names(c.text for node in nodes if node.kind != "call" for c in node.children if c.kind == "name"),
+        columns.names(
+            c.text for node in nodes if node.kind != "call" for c in node.children if c.kind == "name"
+        ),
         any(node.kind == "." for node in nodes),
     )
 

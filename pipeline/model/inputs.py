@@ -77,7 +77,9 @@ class Reader:
             return None
         weight = batch.number(self.weights)
         if (weight < 0).any():
-            raise InputError(f"the weights in {self.weights} cannot be negative, and one is {np.nanmin(weight):g}.")
+            raise InputError(
+                f"the weights in {self.weights} cannot be negative, and one is {np.nanmin(weight):g}."
+            )
         flag(unfit, f"{self.weights} is zero or missing", ~(weight > 0))
         return weight
 

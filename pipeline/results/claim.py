@@ -82,7 +82,10 @@ class Claim:
     def recover(self, error: str = _DIED) -> None:
         """Finish what had passed its commit point, and remove the rest."""
         for storage in self.lock.transact(lambda c: stored(c, model=self.model, state="unfinished")):
-            if storage.is_run and self.lock.transact(lambda c: views.shown_run(c, self.model)) == storage.run_id:
+            if (
+                storage.is_run
+                and self.lock.transact(lambda c: views.shown_run(c, self.model)) == storage.run_id
+            ):
                 spool.remove(storage.spool, storage.token)
                 self.lock.transact(partial(_finish, storage))
                 continue

@@ -64,7 +64,9 @@ def delete(connection: Connection, run_id: int) -> None:
 def write_document(connection: Connection, run_id: int, name: str, text: str) -> None:
     for position, start in enumerate(range(0, len(text), _PIECE)):
         piece = text[start : start + _PIECE]
-        connection.execute(documents.insert(), {"run_id": run_id, "name": name, "position": position, "piece": piece})
+        connection.execute(
+            documents.insert(), {"run_id": run_id, "name": name, "position": position, "piece": piece}
+        )
 
 
 def read_document(connection: Connection, run_id: int, name: str) -> str:
@@ -82,7 +84,9 @@ def _dtypes(table: Table) -> dict[str, type[pl.DataType]]:
 
 
 def _shaped(table: Table, run_id: int, frame: pl.DataFrame) -> pl.DataFrame:
-    frame = frame.with_columns(run_id=run_id).select(pl.col(n).cast(dtype) for n, dtype in _dtypes(table).items())
+    frame = frame.with_columns(run_id=run_id).select(
+        pl.col(n).cast(dtype) for n, dtype in _dtypes(table).items()
+    )
     return frame.with_columns(pl.when(pl.col(pl.Float64).is_finite()).then(pl.col(pl.Float64)))
 
 

@@ -1,14 +1,14 @@
 """Rows of `pipeline_runs`."""
 
 import datetime
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
 import orjson
 from sqlalchemy import Connection, Select, select
 
-from pipeline.db.schema import runs
+from pipeline.db.schema import metrics, runs
 from pipeline.spec import Job
 from pipeline.version import VERSION
 
@@ -63,6 +63,19 @@ def latest(connection: Connection, model: str | None, limit: int, status: str | 
     """The newest first."""
     wanted = {name: value for name, value in (("model", model), ("status", status)) if value}
     return _read(connection, select(runs).filter_by(**wanted).order_by(runs.c.run_id.desc()).limit(limit))
+
+
+def run_ids(connection: Connection, model: str) -> list[int]:
+    return list(connection.scalars(select(runs.c.run_id).filter_by(model=model)))
+
+
+def test_rmse(connection: Connection, ids: Sequence[int]) -> dict[int, float | None]:
+    overall = select(metrics.c.run_id, metrics.c.rmse).filter_by(segment="", split="test")
+    return dict(connection.execute(overall.where(metrics.c.run_id.in_(ids))).tuples().all())
+
+
+def delete(connection: Connection, model: str) -> None:
+    connection.execute(runs.delete().filter_by(model=model))
 
 
 def begin(connection: Connection, model: str, job: Job, requested: Mapping[str, Any], origin: str) -> int:

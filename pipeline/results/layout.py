@@ -30,7 +30,9 @@ class Layout:
     is_log: bool
 
     @classmethod
-    def of(cls, columns: Sequence[Column], key: int, longest: Sequence[int], is_log: bool, null_keys: bool) -> Self:
+    def of(
+        cls, columns: Sequence[Column], key: int, longest: Sequence[int], is_log: bool, null_keys: bool
+    ) -> Self:
         """`longest` is the most characters in each column. Forecast rows may have `null_keys`."""
         share = min(_USUAL_LENGTH, _INDEX_CHARACTERS // (sum(map(_has_length, columns[:key])) or 1))
         sized = list(map(_sized, columns, longest, [share] * key + [_USUAL_LENGTH] * len(columns)))
@@ -66,17 +68,23 @@ class Layout:
         for i, column in enumerate(self.columns):
             kind = _sqlite_type(column) if sqlite else _mysql_type(column, i < self.key, i < _VARCHARS)
             lines.append(f"{carried_field(i)} {kind}{' NOT NULL' * (i < self.key and not self.numbered)}")
-        lines += [f"{name} DOUBLE" for name in ("actual", "predicted", "margin", *["margin_below"] * self.is_log)]
+        lines += [
+            f"{name} DOUBLE" for name in ("actual", "predicted", "margin", *["margin_below"] * self.is_log)
+        ]
         # An ENUM takes `SCORED` and `FORECAST` by number, and compares with text in any session's collation.
         lines.append("kind INTEGER" if sqlite else "kind ENUM('scored', 'forecast')")
         lines += [f"note VARCHAR({MAX_NOTE})", f"PRIMARY KEY ({NUMBER if self.numbered else key})"]
         lines += [f"UNIQUE ({key})"] * bool(self.numbered and self.key)
         by_rowid = self.numbered or (self.key == 1 and _sqlite_type(self.columns[0]) == "INTEGER")
-        options = "WITHOUT ROWID" * (not by_rowid) if sqlite else "ENGINE=InnoDB ROW_FORMAT=DYNAMIC CHARSET=utf8mb4"
+        options = (
+            "WITHOUT ROWID" * (not by_rowid) if sqlite else "ENGINE=InnoDB ROW_FORMAT=DYNAMIC CHARSET=utf8mb4"
+        )
         return f"CREATE TABLE {table} ({', '.join(lines)}) {options}"
 
     def listing(self, run_id: int, sqlite: bool) -> str:
-        kind = f"CASE kind WHEN {SCORED} THEN 'scored' WHEN {FORECAST} THEN 'forecast' END" if sqlite else "kind"
+        kind = (
+            f"CASE kind WHEN {SCORED} THEN 'scored' WHEN {FORECAST} THEN 'forecast' END" if sqlite else "kind"
+        )
         carried = (f"{carried_field(i)} AS {quote(name)}, " for i, name in enumerate(self.names))
         return (
             f"{run_id} AS run_id, {''.join(carried)}actual, predicted, actual - predicted AS residual, "
@@ -92,7 +100,11 @@ def _has_length(column: Column) -> bool:
 def _sized(column: Column, longest: int, room: int) -> Column:
     """The source's own length if there is `room`, and never less than the rows need."""
     needed = longest // 2 if column.kind == "binary" else longest
-    return replace(column, length=max(min(column.length or room, room), needed)) if _has_length(column) else column
+    return (
+        replace(column, length=max(min(column.length or room, room), needed))
+        if _has_length(column)
+        else column
+    )
 
 
 def _sqlite_type(column: Column) -> str:

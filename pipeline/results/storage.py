@@ -77,7 +77,9 @@ class Storage:
         that snapshot lacks, it gets the retryable error 1412. The seal stays empty, so that one step makes it.
         """
         if not is_sqlite(connection):
-            connection.exec_driver_sql(f"CREATE TABLE IF NOT EXISTS {self.seal} (n INT PRIMARY KEY) ENGINE=InnoDB")
+            connection.exec_driver_sql(
+                f"CREATE TABLE IF NOT EXISTS {self.seal} (n INT PRIMARY KEY) ENGINE=InnoDB"
+            )
 
     def remove(self, connection: Connection) -> None:
         """The record goes last, so that a removal that is cut short is taken up again."""
@@ -91,7 +93,13 @@ def stored(connection: Connection, **which: object) -> list[Storage]:
     """The newest run's first."""
     rows = connection.execute(select(storage).filter_by(**which).order_by(storage.c.run_id.desc())).mappings()
     return [
-        Storage(**{**row, "spool": Path(row["spool"]), "layout": row["layout"] and Layout.from_json(row["layout"])})
+        Storage(
+            **{
+                **row,
+                "spool": Path(row["spool"]),
+                "layout": row["layout"] and Layout.from_json(row["layout"]),
+            }
+        )
         for row in rows
     ]
 

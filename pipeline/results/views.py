@@ -13,7 +13,11 @@ from pipeline.errors import InputError
 from pipeline.results.figures import public_columns
 from pipeline.results.storage import Storage, owners
 
-_FOLLOWERS = {"metrics": schema.metrics, "coefficients": schema.coefficients, "diagnostics": schema.diagnostics}
+_FOLLOWERS = {
+    "metrics": schema.metrics,
+    "coefficients": schema.coefficients,
+    "diagnostics": schema.diagnostics,
+}
 # An alias in each view's definition, which tells it from a user's view of the same name.
 _MARK = "pipeline_owned"
 MAX_PREFIX = MAX_NAME - len("_coefficients")
@@ -25,7 +29,9 @@ def names(prefix: str, of_model: bool = True) -> list[str]:
 
 def check_prefix(prefix: str) -> None:
     if len(prefix) > MAX_PREFIX:
-        raise InputError(f'"{prefix}" is too long to name views after. Pass a --name of up to {MAX_PREFIX} characters.')
+        raise InputError(
+            f'"{prefix}" is too long to name views after. Pass a --name of up to {MAX_PREFIX} characters.'
+        )
     if re.search("[\0-\x1f\U00010000-\U0010ffff]", prefix):
         raise InputError(f"{prefix!r} holds a character that no view's name can. Pass another --name.")
 

@@ -87,5 +87,7 @@ def _rows(storage: Storage, batch: _Batch) -> pl.DataFrame:
     binary = [carried_field(i) for i, column in enumerate(layout.columns) if column.kind == "binary"]
     frame = frame.with_columns(frame[name].str.decode("hex") for name in binary)
     if layout.numbered:
-        frame = frame.with_columns(pl.int_range(batch.first_row, batch.first_row + frame.height).alias(NUMBER))
+        frame = frame.with_columns(
+            pl.int_range(batch.first_row, batch.first_row + frame.height).alias(NUMBER)
+        )
     return pl.DataFrame([column for column in frame if column.null_count() < frame.height])

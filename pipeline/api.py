@@ -1,0 +1,92 @@
+"""The Python interface. Importing it loads nothing heavy."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from pipeline.config import Config
+from pipeline.spec import read_options
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from pipeline.jobs.predict import Predicted
+    from pipeline.results.record import Record
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """`status` is "published" or "unchanged". Either way the frames hold the rows of the model's views."""
+
+    model: str
+    run_id: int
+    status: str
+    seconds: dict[str, float]
+    _record: "Record" = field(repr=False)
+    _url: str = field(repr=False)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """What the run chose, counted and warns of."""
+        return self._record.run.summary
+
+    @cached_property
+    def coefficients(self) -> "pd.DataFrame":
+        return self._record.figures.coefficients.to_pandas()
+
+    @cached_property
+    def metrics(self) -> "pd.DataFrame":
+        return self._record.figures.metrics.to_pandas()
+
+    @cached_property
+    def diagnostics(self) -> "pd.DataFrame":
+        return self._record.figures.diagnostics.to_pandas()
+
+    def predictions(self) -> "pd.DataFrame":
+        """Read from the database. They are this result's even after a later run, while it is kept."""
+        from pipeline.jobs.lookup import predictions
+
+        return predictions(self._record.run, self._url)
+
+
+def run(
+    table: str | None = None, *, db: str | None = None, results_db: str | None = None, **options: Any
+) -> RunResult:
+    """Fit a model and publish its results, as `pipeline run` does. `options` are its flags, with underscores.
+
+    >>> run("retails", db="sqlite:///pipeline.db", formula="price ~ quantity * category").metrics
+    """
+    from pipeline.jobs import run as job
+    from pipeline.jobs.definition import Order
+
+    config, flags = Config.read(), read_options({"table": table, **options})
+    order, url = Order(config.with_job(flags), flags), config.results_url(results_db, db)
+    outcome = job.run(order, config.source_url(db), url)
+    outcome.check()
+    return RunResult(
+        outcome.run.model, outcome.run.run_id, outcome.run.status, outcome.run.seconds, outcome.record, url
+    )
+
+
+def predict(
+    model: str,
+    from_table: str | None = None,
+    *,
+    db: str | None = None,
+    results_db: str | None = None,
+    **options: Any,
+) -> "Predicted":
+    """Score the source's new rows, or all of `from_table`, as `pipeline predict` does."""
+    from pipeline.jobs import predict as job
+
+    config = Config.read()
+    return job.predict(model, from_table, options, config.source_url(db), config.results_url(results_db, db))
+
+
+def show(model: str, *, db: str | None = None, results_db: str | None = None) -> RunResult:
+    """The model's published run."""
+    from pipeline.jobs import lookup
+
+    url = Config.read().results_url(results_db, db)
+    record = lookup.show(model, url)
+    return RunResult(record.run.model, record.run.run_id, record.run.status, record.run.seconds, record, url)

@@ -1,0 +1,156 @@
+"""The commands that work with stored results."""
+
+import argparse
+import sys
+from dataclasses import asdict
+
+from pipeline.cli import text
+from pipeline.cli.reply import Reply
+from pipeline.cli.run import add_options
+from pipeline.config import Config
+from pipeline.errors import InputError
+from pipeline.spec import SCORING
+
+_SCORING_HELP = {
+    "name": "with --from: publish NAME_predictions (default: the table's name)",
+    "key": "with --from: the columns that identify a row",
+    "where": "with --from: a condition on its rows",
+}
+
+
+def results_url(args: argparse.Namespace) -> str:
+    return Config.read().results_url(args.results_db, args.db)
+
+
+def name_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="NAME", help="the model")
+
+
+def predict_arguments(parser: argparse.ArgumentParser) -> None:
+    name_argument(parser)
+    parser.add_argument(
+        "--from", dest="other", metavar="OTHER", help="score this table, into OTHER_predictions"
+    )
+    add_options(parser, SCORING, _SCORING_HELP)
+
+
+def predict(args: argparse.Namespace) -> Reply:
+    from pipeline import api
+
+    options = {name: getattr(args, name) for name in SCORING}
+    done = api.predict(args.model, args.other, db=args.db, results_db=args.results_db, **options)
+    rows = text.count(done.rows, "row" if args.other else "new row")
+    lines = [
+        f"Scored {rows} into {done.view}, with run {done.run_id} of {done.model}.",
+        *text.causes(done.notes),
+    ]
+    if live := done.live:
+        lines.append(
+            f"Live, over {text.count(live['n'], 'row')} with an actual value: MSE {text.number(live['mse'])}, "
+            f"RMSE {text.number(live['rmse'])}, beside the baseline's {text.number(live['baseline_rmse'])}."
+        )
+    return Reply(asdict(done), "\n".join(lines))
+
+
+def show(args: argparse.Namespace) -> Reply:
+    from pipeline.cli import summary
+    from pipeline.jobs import lookup
+
+    record = lookup.show(args.model, results_url(args))
+    return summary.reply(record.run, record)
+
+
+def runs_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", nargs="?", metavar="NAME", help="only this model's")
+    parser.add_argument(
+        "--limit", type=int, default=20, metavar="N", help="how many, newest first (default: 20)"
+    )
+
+
+def runs(args: argparse.Namespace) -> Reply:
+    from pipeline.cli.summary import facts
+    from pipeline.jobs import lookup
+
+    if not 0 < args.limit < 2**31:
+        raise InputError("--limit takes a whole number from 1.")
+    found, shown, rmse = lookup.runs(args.model, args.limit, results_url(args))
+    rows = [
+        (
+            f"{run.run_id}{' *' if run.run_id in shown else '  '}",
+            run.model,
+            run.status,
+            f"{run.started_at:%Y-%m-%d %H:%M}",
+            "" if run.rows_read is None else f"{run.rows_read:,}",
+            text.number(rmse.get(run.run_id)),
+            f"{sum(run.seconds.values()):.1f}" if run.seconds else "",
+            text.cut(run.error or "", 70),
+        )
+        for run in found
+    ]
+    head = ("run  ", "model", "status", "started (UTC)", "rows", "test RMSE", "seconds", "error")
+    lines = [*text.table([head, *rows], "><<<>>><"), "* is what the model's views show."]
+    data = [facts(run) | {"shown": run.run_id in shown, "test_rmse": rmse.get(run.run_id)} for run in found]
+    return Reply({"runs": data}, "\n".join(lines) if found else "There are no runs yet.")
+
+
+def rollback_arguments(parser: argparse.ArgumentParser) -> None:
+    name_argument(parser)
+    parser.add_argument(
+        "--to", type=int, metavar="RUN", help="a kept run (default: the one before the published)"
+    )
+
+
+def rollback(args: argparse.Namespace) -> Reply:
+    from pipeline.jobs import upkeep
+
+    model, before, now = upkeep.rollback(args.model, args.to, results_url(args))
+    said = f"The views of {model} now show run {now}{f', in place of run {before}' * (before not in (None, now))}."
+    return Reply({"model": model, "run_id": now, "previous_run_id": before}, said)
+
+
+def drop_arguments(parser: argparse.ArgumentParser) -> None:
+    name_argument(parser)
+    parser.add_argument("--yes", action="store_true", help="do not ask")
+
+
+def drop(args: argparse.Namespace) -> Reply:
+    url = results_url(args)
+    if not args.yes:
+        question = f"This removes the views, predictions and history of {args.model}."
+        if not sys.stdin.isatty():
+            raise InputError(f"nothing was dropped. {question} Pass --yes to confirm.")
+        print(f"{question} Go on? [y/N] ", end="", file=sys.stderr, flush=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise InputError("nothing was dropped.")
+    from pipeline.jobs import upkeep
+
+    model = upkeep.drop(args.model, url)
+    return Reply(
+        {"model": model, "status": "dropped"}, f"Dropped the model {model}. Its source is untouched."
+    )
+
+
+def db_upgrade(args: argparse.Namespace) -> Reply:
+    from pipeline.db.database import Database
+    from pipeline.db.migrate import upgrade
+    from pipeline.db.schema import REVISION
+
+    with Database.at(results_url(args), create=True) as database:
+        before = upgrade(database)
+    said = f"{database.address} {'is already at' if before == REVISION else 'is now at'} revision {REVISION}."
+    return Reply({"previous": before, "revision": REVISION}, said)
+
+
+def db_status(args: argparse.Namespace) -> Reply:
+    from pipeline.db.database import Database
+    from pipeline.db.migrate import revision
+    from pipeline.db.schema import REVISION
+
+    with Database.at(results_url(args), read_only=True) as database:
+        found = database.transact(revision)
+    state = f"is at revision {found}" if found else "has no history tables"
+    advice = (
+        "which is the latest" if found == REVISION else f"and `pipeline db upgrade` brings it to {REVISION}"
+    )
+    data = {"revision": found, "latest": REVISION, "up_to_date": found == REVISION}
+    return Reply(data, f"{database.address} {state}, {advice}.")

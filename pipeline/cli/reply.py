@@ -1,0 +1,26 @@
+"""What a command has to say."""
+
+import os
+import traceback
+from dataclasses import dataclass
+from typing import Any
+
+from pipeline.errors import PipelineError, describe, without_passwords
+
+
+@dataclass(frozen=True)
+class Reply:
+    """Standard output gets `data` under --json, and else `text`. `errors` go to standard error."""
+
+    data: dict[str, Any]
+    text: str
+    status: int = 0
+    errors: tuple[str, ...] = ()
+
+
+def failure(error: BaseException, status: int | None = None) -> Reply:
+    status = status or (error.exit_status if isinstance(error, PipelineError) else 1)
+    message = describe(error)
+    if os.environ.get("PIPELINE_DEBUG"):
+        message += "\n" + without_passwords("".join(traceback.format_exception(error)))
+    return Reply({"status": "failed", "error": message, "exit_status": status}, "", status, (message,))

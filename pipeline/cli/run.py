@@ -1,0 +1,100 @@
+"""`pipeline run` and `pipeline demo`."""
+
+import argparse
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+from pipeline.cli.reply import Reply, failure
+from pipeline.config import EMBEDDED, FILE, Config
+from pipeline.errors import InputError, PipelineError
+from pipeline.spec import OPTIONS, flag, overlay, read_options
+from pipeline.watch import log
+
+# Of several failed jobs, a fault that needs a person outranks one that may pass.
+_GRAVEST_FIRST = (1, 2, 3, 75, 0)
+_NEXT = """
+Try these in {client}:
+  SELECT * FROM retails_predictions LIMIT 5;
+  SELECT split, mse, rmse, baseline_rmse FROM retails_metrics;
+Then:
+  pipeline run --table retails --search{db}
+  pipeline report retails -o report.html{db}"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "jobs", nargs="*", metavar="JOB", help=f"jobs of {FILE} (default: all, without --table)"
+    )
+    for group in dict.fromkeys(option.metadata["group"] for option in OPTIONS.values()):
+        add_options(
+            parser.add_argument_group(group), [n for n, o in OPTIONS.items() if o.metadata["group"] == group]
+        )
+
+
+def add_options(parser: Any, names: Collection[str], helps: Mapping[str, str] | None = None) -> None:
+    for name in names:
+        about = OPTIONS[name].metadata
+        how = {"action": "append" if name == "require" else "store", "metavar": about["metavar"]}
+        if not about["metavar"]:
+            how = {"action": "store_true"}
+        text = (helps or {}).get(name, about["help"])
+        parser.add_argument(flag(name), default=None, help=text.replace("%", "%%"), **how)
+
+
+def main(args: argparse.Namespace) -> Reply:
+    config, flags = Config.read(), read_options({name: getattr(args, name) for name in OPTIONS})
+    if naming := {"table", "query", "name"} & set(flags):
+        if args.jobs:
+            raise InputError(f"a job's name and {flag(min(naming))} do not go together. Leave one out.")
+        return _run(
+            config.with_job(flags),
+            flags,
+            config.source_url(args.db),
+            config.results_url(args.results_db, args.db),
+        )
+    if not args.jobs and not config.jobs:
+        raise InputError(f"name the rows to read, with --table or --query, or put jobs in {FILE}.")
+    urls = config.source_url(args.db), config.results_url(args.results_db, args.db)
+    replies = {}
+    for name in args.jobs or config.jobs:
+        log.info("job %s", name)
+        try:
+            replies[name] = _run(overlay(config.job(name), flags), flags, *urls)
+        except Exception as error:
+            replies[name] = failure(error)
+    return Reply(
+        {"jobs": [{"job": name, **reply.data} for name, reply in replies.items()]},
+        "\n\n".join(reply.text for reply in replies.values() if reply.text),
+        min((reply.status for reply in replies.values()), key=_GRAVEST_FIRST.index),
+        tuple(f"job {name}: {error}" for name, reply in replies.items() for error in reply.errors),
+    )
+
+
+def demo(args: argparse.Namespace) -> Reply:
+    from pipeline.jobs.demo import TABLE, prepare
+
+    config, default = Config.read(), f"sqlite:///{EMBEDDED}"
+    url = config.source_url(args.db, default)
+    prepare(url)
+    reply = _run(
+        {"table": TABLE}, {"table": TABLE}, url, config.results_url(args.results_db, args.db, default)
+    )
+    client = f"`sqlite3 {EMBEDDED}`" if url == default else "your SQL client"
+    return replace(
+        reply, text=reply.text + "\n" + _NEXT.format(client=client, db=" --db URL" * bool(args.db))
+    )
+
+
+def _run(options: Mapping[str, Any], flags: Mapping[str, Any], source_url: str, results_url: str) -> Reply:
+    from pipeline.cli import summary
+    from pipeline.jobs.definition import Order
+    from pipeline.jobs.run import run
+
+    outcome = run(Order(options, flags), source_url, results_url)
+    reply = summary.reply(outcome.run, outcome.record)
+    try:
+        outcome.check()
+    except PipelineError as error:
+        return replace(reply, status=error.exit_status, errors=(str(error),))
+    return reply

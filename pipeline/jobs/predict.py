@@ -1,0 +1,207 @@
+"""`pipeline predict`: scores new rows, or another table, with the published model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import orjson
+import polars as pl
+from sqlalchemy import Connection
+
+from pipeline.data.rows import Rows
+from pipeline.data.sorting import sort
+from pipeline.data.spool import Spool
+from pipeline.errors import InputError
+from pipeline.extract.scan import extract
+from pipeline.extract.source import reflect
+from pipeline.fit import keys, scoring
+from pipeline.fit.assess import Scored, score
+from pipeline.fit.metrics import Errors
+from pipeline.fit.predictions import carried_field
+from pipeline.jobs.workplace import Workplace, computing, workplace
+from pipeline.model.model import Model
+from pipeline.results import figures, history, record, views, writer
+from pipeline.results.claim import Claim, claim
+from pipeline.results.history import Run
+from pipeline.results.layout import Layout
+from pipeline.results.storage import Storage
+from pipeline.spec import SCORING, Job, flag, read_options
+
+_NEW_ROWS = "new rows"
+
+
+@dataclass(frozen=True)
+class Predicted:
+    """`rows` were written to `view`, and `predicted` of them have a value. `live` holds the overall metrics."""
+
+    model: str
+    run_id: int
+    view: str
+    rows: int
+    predicted: int
+    notes: dict[str, int]
+    live: dict[str, Any] | None
+    seconds: dict[str, float]
+
+
+def predict(
+    name: str, other: str | None, given: Mapping[str, Any], source_url: str, results_url: str
+) -> Predicted:
+    options = read_options(given)
+    for option in options:
+        if option not in SCORING:
+            raise InputError(f"{flag(option)} is not an option of predict.")
+        if option in ("name", "key", "where") and not other:
+            raise InputError(f"{flag(option)} needs --from. Without it, the model's own source is scored.")
+    prefix = options.get("name", other)
+    views.check_prefix(prefix or "")
+    with workplace(source_url, results_url, options.get("timeout")) as place:
+        name = record.reading(place.results, lambda connection: record.known_model(connection, name))
+        with claim(place.results, name, place.watch, prefix or name) as held:
+            run = held.lock.transact(lambda connection: record.published(connection, name))
+            job = Job.of({"table": other, **options}) if other else replace(run.job, **options)
+            storage = Storage.new(name, run.run_id, prefix, job.spool)
+            model = held.lock.transact(lambda connection: _begin(connection, held, run, storage))
+            with computing(storage.spool, place.watch, job) as spool:
+                scorer = _Scorer(place, held, run, model, job, spool)
+                return scorer.other_table(storage) if other else scorer.new_rows(storage)
+
+
+def _begin(connection: Connection, held: Claim, run: Run, storage: Storage) -> Model:
+    if storage.prefix:
+        if model := history.spelling(connection, storage.prefix):
+            raise InputError(f"{model}_predictions belongs to the model {model}. Pass another --name.")
+        views.check_free(connection, run.model, storage.prefix)
+    held.start(connection, storage)
+    return record.model_of(connection, run)
+
+
+@dataclass(frozen=True)
+class _Scorer:
+    place: Workplace
+    claim: Claim
+    run: Run
+    model: Model
+    job: Job
+    spool: Spool
+
+    def new_rows(self, work: Storage) -> Predicted:
+        watch, lock, run_id = self.place.watch, self.claim.lock, self.run.run_id
+        self.place.check_origin(self.run)
+        storage = lock.transact(lambda connection: record.storage_of(connection, self.run))
+        assert storage.layout
+        with watch.stage("extract"):
+            rows = self._unscored(storage, storage.layout)
+        scored = live = None
+        if rows.height:
+            with watch.stage("score"):
+                scored = self._score(
+                    rows, [column.name for column in storage.layout.columns], storage.layout.key
+                )
+
+            def save(connection: Connection) -> pl.DataFrame | None:
+                writer.add(connection, storage, scored.parts, self.spool.executor)
+                # The stored rows are no longer those that the run read.
+                history.amend(connection, run_id, fingerprint=None)
+                return self._record_live(
+                    connection, _NEW_ROWS, _with_earlier(connection, run_id, scored.errors)
+                )
+
+            with watch.stage("write"):
+                live = lock.transact(save)
+        watch.disarm()
+        self.claim.retire([work])
+        return self._account(storage, scored, live)
+
+    def other_table(self, storage: Storage) -> Predicted:
+        watch, lock, model, job = self.place.watch, self.claim.lock, self.model, self.job
+        formula, time = model.lens.design.formula, self.run.job.time
+        with watch.stage("extract"):
+            source = reflect(self.place.source, job)
+            given = source.columns.names(job.key)
+            needed = scoring.needed_columns(model, source.columns)
+            axes = source.columns.names(
+                [*model.lens.segments.by, time if time and source.columns.get(time) else None]
+            )
+            declared = keys.declared_key(given, source.unique)
+            others = [column.name for column in source.columns if not declared and keys.may_identify(column)]
+            rows = extract(source, source.columns.names([*needed, *axes, *declared, *others]), self.spool)
+        if not rows.height:
+            raise InputError(f"{job.source_name} has no rows to score.")
+        with watch.stage("score"):
+            key = keys.find_key(rows, given, source.unique, axes if time else (), formula.target.column)
+            carried = keys.carried_columns(rows, key, axes, source.columns.names(formula.inputs))
+            scored = self._score(rows, list(carried), len(key))
+        columns = [rows.columns[name] for name in carried]
+        layout = Layout.of(columns, len(key), scored.tally.longest, model.is_log, null_keys=False)
+        with watch.stage("write"):
+            created = lock.transact(lambda connection: storage.create(connection, layout))
+            writer.fill(self.place.results, created, scored.parts, self.spool.executor)
+        with watch.stage("publish"):
+            self.claim.publish(created)
+            watch.disarm()
+            live = lock.transact(lambda c: self._record_live(c, f"table {storage.prefix}", scored.errors))
+            self.claim.recover()
+        return self._account(storage, scored, live)
+
+    def _unscored(self, storage: Storage, layout: Layout) -> Rows:
+        job, model, carried = self.job, self.model, [column.name for column in layout.columns]
+        source = reflect(self.place.source, job)
+        rows = extract(
+            source,
+            source.columns.names([*scoring.needed_columns(model, source.columns), *carried]),
+            self.spool,
+        )
+        if not rows.height:
+            return rows
+        if job.every:
+            rows = scoring.in_periods(model, rows, job)
+        elif job.key:
+            keys.find_key(rows, rows.columns.names(job.key), source.unique, (), "")
+        for column in layout.columns:
+            if rows.columns[column.name].sql_type != column.sql_type:
+                raise InputError(
+                    f"{column.name} was {column.sql_type} in run {self.run.run_id}, and is now "
+                    f"{rows.columns[column.name].sql_type}. Run the model again."
+                )
+        identity = layout.columns[: len(job.key) or None]
+        fields = [carried_field(i) for i in range(len(identity))]
+        stored = extract(
+            reflect(self.place.results, Job(table=storage.table)), [*fields, "actual"], self.spool
+        )
+        stored = stored.describing(replace(c, name=name) for c, name in zip(identity, fields, strict=True))
+        target = model.lens.design.formula.target.column
+        return scoring.unscored(rows, stored, [column.name for column in identity], target, bool(layout.key))
+
+    def _score(self, rows: Rows, carried: list[str], key: int) -> Scored:
+        given = None if self.job.every else self.job.date_format
+        scored = score(scoring.with_dates(self.model, rows, given), self.model, carried)
+        by_key = [carried_field(i) for i in range(key)]
+        return replace(scored, parts=sort(self.spool, scored.parts, by_key)) if key else scored
+
+    def _record_live(self, connection: Connection, method: str, errors: Errors) -> pl.DataFrame | None:
+        table = errors.table(self.model, "live", method) if errors.rows else None
+        figures.replace_live(connection, self.run.run_id, method, table)
+        return table
+
+    def _account(self, storage: Storage, scored: Scored | None, live: pl.DataFrame | None) -> Predicted:
+        return Predicted(
+            self.run.model,
+            self.run.run_id,
+            f"{storage.prefix}_predictions",
+            scored.tally.rows if scored else 0,
+            scored.tally.predicted if scored else 0,
+            dict(scored.tally.notes.most_common()) if scored else {},
+            None if live is None else live.row(0, named=True),
+            self.place.watch.seconds,
+        )
+
+
+def _with_earlier(connection: Connection, run_id: int, errors: Errors) -> Errors:
+    """Live metrics cover all the rows that were added to a run, so their sums are kept."""
+    if earlier := figures.read_document(connection, run_id, "live"):
+        errors += Errors(np.array(orjson.loads(earlier), np.float64))
+    figures.delete_documents(connection, run_id, name="live")
+    figures.write_document(connection, run_id, "live", orjson.dumps(errors.sums.tolist()).decode())
+    return errors

@@ -1,0 +1,62 @@
+"""`pipeline rollback` and `pipeline drop`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from sqlalchemy import Connection
+
+from pipeline.db.database import Database
+from pipeline.errors import InputError
+from pipeline.results import figures, history, record, views
+from pipeline.results.claim import Claim, claim
+from pipeline.results.storage import kept_runs, stored
+from pipeline.watch import Watch
+
+
+def rollback(name: str, to: int | None, url: str) -> tuple[str, int | None, int]:
+    """The model, the run that was published, and the one that is now. Only a view changes."""
+    with _claimed(name, url) as held:
+        model, transact = held.model, held.lock.transact
+        current = transact(lambda connection: views.shown_run(connection, model))
+        kept = transact(lambda connection: kept_runs(connection, model))
+        wanted = [
+            s for s in kept if (s.run_id == to if to is not None else not current or s.run_id < current)
+        ]
+        if not wanted:
+            numbers = ", ".join(str(storage.run_id) for storage in kept) or "none"
+            which = f"run {to}" if to is not None else f"run before {current}"
+            raise InputError(
+                f"{model} has no kept {which}. The runs that still have their predictions: {numbers}."
+            )
+        held.swap(wanted[0])
+        transact(lambda connection: views.complete(connection, model))
+        return model, current, wanted[0].run_id
+
+
+def drop(name: str, url: str) -> str:
+    """The history goes last, so that a drop that is cut short can be given again."""
+    with _claimed(name, url) as held:
+        model, transact = held.model, held.lock.transact
+        storages = transact(lambda connection: stored(connection, model=model))
+        for prefix in {model, *(storage.prefix for storage in storages if storage.prefix)}:
+            transact(partial(views.drop, prefix=prefix, of_model=prefix == model))
+        for storage in storages:
+            transact(partial(storage.mark, state="unfinished"))
+            held.discard(storage)
+        transact(partial(_forget, model))
+        return model
+
+
+def _forget(model: str, connection: Connection) -> None:
+    for run_id in history.run_ids(connection, model):
+        figures.delete(connection, run_id)
+    history.delete(connection, model)
+
+
+@contextmanager
+def _claimed(name: str, url: str) -> Iterator[Claim]:
+    with Watch() as watch, Database.at(url) as database:
+        model = record.reading(database, lambda connection: record.known_model(connection, name))
+        with claim(database, model, watch) as held:
+            yield held
