@@ -11,6 +11,7 @@ from typing import Any, Self, TypeVar
 import pymysql
 from sqlalchemy import Connection, QueuePool, create_engine, event
 from sqlalchemy.engine import ExceptionContext
+from sqlalchemy.exc import DBAPIError
 
 from pipeline.db import drivers, failures
 from pipeline.db.address import Address, SqliteAddress, parse
@@ -102,6 +103,18 @@ class Database:
                 log.info("retrying: %s", error)
                 pause = min(2 * pause, 2.0)
 
+    @contextmanager
+    def inspecting(self, connection: Connection) -> Iterator[None]:
+        """For SQLAlchemy's inspector and Alembic, which expect some errors and must see them as they are."""
+        connection.execution_options(skip_user_error_events=True)
+        try:
+            yield
+        except DBAPIError as error:
+            self._raise_translated(error.orig)
+            raise
+        finally:
+            connection.execution_options(skip_user_error_events=False)
+
     def stop(self) -> None:
         """Break every connection, from any thread, and refuse new ones."""
         self._stopped.set()
@@ -121,7 +134,9 @@ class Database:
         return connection
 
     def _translate(self, context: ExceptionContext) -> None:
-        error = context.original_exception
+        self._raise_translated(context.original_exception)
+
+    def _raise_translated(self, error: BaseException | None) -> None:
         if isinstance(error, sqlite3.Error):
             raise failures.from_sqlite(error, self.address)
         if isinstance(error, pymysql.Error):

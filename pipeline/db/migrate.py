@@ -42,15 +42,15 @@ def upgrade(database: Database) -> str | None:
     before = database.transact(revision)
     if before != schema.REVISION:
         with locked(database, "the history tables", wait=_WAIT_SECONDS) as lock:
-            lock.transact(_run_alembic)
+            lock.transact(lambda connection: _run_alembic(database, connection))
     return before
 
 
-def _run_alembic(connection: Connection) -> None:
+def _run_alembic(database: Database, connection: Connection) -> None:
     from alembic import command
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
     config.set_main_option("script_location", str(resources.files("pipeline.migrations")).replace("%", "%%"))
-    with _ALEMBIC:
+    with _ALEMBIC, database.inspecting(connection):
         command.upgrade(config, "head")

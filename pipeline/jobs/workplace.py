@@ -11,8 +11,8 @@ from threadpoolctl import threadpool_limits
 
 from pipeline.data.spool import Spool, folder_for, spool
 from pipeline.db.database import Database
-from pipeline.executor import executor
 from pipeline.errors import InputError
+from pipeline.executor import executor
 from pipeline.results.history import Run
 from pipeline.spec import Job
 from pipeline.watch import Watch

@@ -9,11 +9,11 @@ import polars as pl
 from sqlalchemy import inspect, types
 from sqlalchemy.dialects import mysql
 from sqlalchemy.engine.interfaces import ReflectedColumn
-from sqlalchemy.exc import SAWarning, SQLAlchemyError
+from sqlalchemy.exc import SAWarning
 
 from pipeline.db.catalog import catalog
 from pipeline.db.database import Database
-from pipeline.errors import InputError, PipelineError, did_you_mean
+from pipeline.errors import InputError, did_you_mean
 from pipeline.load import names
 from pipeline.load.columns import Column, Kind
 from pipeline.load.numbers import EXACT_INTEGERS
@@ -31,13 +31,12 @@ def stored_columns(database: Database, table: str) -> Stored:
     stored = tables.find(table)
     if stored is None or tables.is_view[stored]:
         return {}
-    # Reflection turns off the translation of errors on its connection, so it gets one of its own.
-    try:
-        with warnings.catch_warnings(action="ignore", category=SAWarning):
-            columns = database.transact(lambda connection: inspect(connection).get_columns(stored))
-    except SQLAlchemyError as error:
-        raise PipelineError(f"cannot read the columns of {stored}: {error.__cause__ or error}") from None
-    return {column["name"]: column for column in columns}
+    with (
+        warnings.catch_warnings(action="ignore", category=SAWarning),
+        database.transaction() as connection,
+        database.inspecting(connection),
+    ):
+        return {column["name"]: column for column in inspect(connection).get_columns(stored)}
 
 
 def kinds(stored: Stored) -> dict[str, Kind]:
