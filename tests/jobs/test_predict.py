@@ -1,0 +1,146 @@
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import pipeline
+from pipeline.fit.scoring import _unmatched
+from tests.sales import append, oracle, row_tables, sales
+
+
+def live(db, model="t"):
+    return db.rows(f"SELECT method, n, mse FROM {model}_metrics WHERE split = 'live' AND segment = ''")
+
+
+def test_only_new_rows_are_scored_and_live_metrics_add_up(db):
+    db.put("t", sales(), "id")
+    pipeline.run("t", db=db.url)
+    new = sales(20, seed=2, first_id=100)
+    for batch in (new[:12], new[12:]):
+        append(db, "t", batch)
+        assert pipeline.predict("t", db=db.url).rows == len(batch)
+        assert pipeline.predict("t", db=db.url).rows == 0
+    stored, expected = (
+        db.frame("SELECT * FROM t_predictions WHERE kind = 'scored' ORDER BY id"),
+        oracle(sales()),
+    )
+    assert stored["id"].tolist() == new["id"].tolist()
+    np.testing.assert_allclose(stored["predicted"], expected.predict(new))
+    assert live(db) == [("new rows", 20, pytest.approx(((new["price"] - expected.predict(new)) ** 2).mean()))]
+    assert pipeline.run("t", db=db.url).status == "published"
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"by": "region"}, {"formula": "log(price) ~ poly(size, 3) * region"}]
+)
+def test_an_identical_row_gets_the_value_that_run_gave(db, options):
+    db.put("t", sales(), "id")
+    pipeline.run("t", db=db.url, **options)
+    append(db, "t", sales(first_id=1001)[5::7])
+    pipeline.predict("t", db=db.url)
+    values = "SELECT predicted, predicted_low, predicted_high FROM t_predictions WHERE {} ORDER BY id"
+    assert db.rows(values.format("id > 1000")) == db.rows(values.format("id < 1000"))[5::7]
+
+
+def test_an_actual_value_that_arrives_later_is_filled_in_once(db):
+    db.put("t", sales().assign(price=lambda f: f["price"].where(f["id"] != 7)), "id")
+    pipeline.run("t", db=db.url)
+    predicted = db.value("SELECT predicted FROM t_predictions WHERE id = 7")
+    db.execute("UPDATE t SET price = 100 WHERE id IN (7, 8)")
+    assert [pipeline.predict("t", db=db.url).rows for _ in range(2)] == [1, 0]
+    assert db.rows("SELECT actual, predicted FROM t_predictions WHERE id = 7") == [(100, predicted)]
+    assert live(db) == [("new rows", 1, pytest.approx((100 - predicted) ** 2))]
+
+
+def test_without_a_key_rows_are_matched_one_for_one(db):
+    frame = sales().drop(columns="id")
+    db.put("t", frame)
+    pipeline.run("t", db=db.url)
+    append(db, "t", pd.concat([frame[:1], frame[:1], frame[1:2].assign(price=1.0)]))
+    assert [pipeline.predict("t", db=db.url).rows for _ in range(2)] == [3, 0]
+    assert sorted(db.rows("SELECT actual FROM t_predictions")) == sorted(db.rows("SELECT price FROM t"))
+
+
+def test_a_new_segment_gets_the_pooled_model(db):
+    db.put("t", sales(), "id")
+    pipeline.run("t", db=db.url, by="region")
+    new = sales(1, first_id=99).assign(region="south")
+    append(db, "t", new)
+    pipeline.predict("t", db=db.url)
+    expected = oracle(sales(), "price ~ size").predict(new)[0]
+    assert db.rows("SELECT predicted, note FROM t_predictions WHERE id = 99") == [
+        (pytest.approx(expected), "pooled model: the segment is new")
+    ]
+
+
+def test_forecasts_meet_their_actual_values(db):
+    days = pd.date_range("2024-01-01", periods=84)
+    frame = sales(168).assign(day=np.repeat(days.date, 2), region=["East", "West"] * 84)
+    db.put("t", frame[:140], "id")
+    pipeline.run("t", db=db.url, by="region", time="day", every="week", horizon=3)
+    query = "SELECT region, day, actual, predicted FROM t_predictions WHERE day > '2024-03-10' ORDER BY day, region"
+    before = db.frame(query)
+    append(db, "t", frame[140:].assign(region=lambda f: f["region"].str.upper()))
+    assert [pipeline.predict("t", db=db.url).rows for _ in range(2)] == [4, 0]
+    after, sums = db.frame(query), frame[140:].groupby([np.arange(28) // 14, "region"])["price"].sum()
+    assert after.drop(columns="actual").equals(before.drop(columns="actual"))
+    np.testing.assert_allclose(after["actual"], [*sums, np.nan, np.nan])
+
+
+def test_another_table_needs_no_target(db, cli):
+    db.put("t", sales(), "id")
+    pipeline.run("t", db=db.url)
+    plans = pd.DataFrame({"plan_no": [1, 2, 3], "REGION": ["West ", "east", "south"], "Size": [40, 50, 60]})
+    db.put("plans", plans)
+    for _ in range(2):
+        outcome = cli("predict", "t", "--from", "plans", "--db", db.url)
+        assert "1 row: region has a level that was not fitted." in outcome.out
+    expected = oracle(sales()).predict({"size": [40, 50], "region": ["west", "east"]})
+    stored = db.frame("SELECT * FROM plans_predictions ORDER BY plan_no")
+    np.testing.assert_allclose(stored["predicted"], [*expected, np.nan])
+    assert (len(row_tables(db)), live(db), db.value("SELECT COUNT(*) FROM t_predictions")) == (2, [], 60)
+
+
+def test_another_table_is_read_with_the_fitted_date_format(db):
+    db.put("t", pd.DataFrame({"d": [f"{day}/01/2024" for day in (13, 14, 15, 17)], "y": [13, 14, 15, 17]}))
+    pipeline.run("t", db=db.url, formula="y ~ trend(d)")
+    db.put("text", pd.DataFrame({"d": ["01/02/2024"]}))
+    db.put("dates", pd.DataFrame({"d": [pd.Timestamp("2024-02-01").date()]}))
+    for table in ("text", "dates"):
+        pipeline.predict("t", table, db=db.url)
+        assert db.value(f"SELECT predicted FROM {table}_predictions") == pytest.approx(32)
+
+
+@pytest.mark.parametrize(
+    ("other", "frame", "message"),
+    [
+        ("plans", sales().drop(columns="size"), 'plans has no column "size"'),
+        ("plans", sales().assign(size="big"), "takes size for a number"),
+        ("plans", sales()[:0], "has no rows"),
+        ("fitted", sales(), "belongs to the model fitted"),
+    ],
+)
+def test_another_table_that_does_not_suit(db, other, frame, message):
+    db.put("t", sales(), "id")
+    db.put(other, frame)
+    pipeline.run("t", db=db.url), pipeline.run("t", db=db.url, name="fitted")
+    tables = db.tables()
+    with pytest.raises(pipeline.InputError, match=message):
+        pipeline.predict("t", other, db=db.url)
+    assert db.tables() == tables
+
+
+def test_a_run_does_not_take_over_the_view_of_predict(db):
+    db.put("t", sales(), "id"), db.put("plans", sales(), "id")
+    pipeline.run("t", db=db.url), pipeline.predict("t", "plans", db=db.url)
+    with pytest.raises(pipeline.InputError, match="belongs to the model t"):
+        pipeline.run("plans", db=db.url)
+
+
+@given(st.lists(st.integers(0, 5)), st.lists(st.integers(0, 5)))
+def test_matching_is_the_difference_of_multisets(ours, theirs):
+    ours, theirs = np.array(ours, np.uint64), np.array(theirs, np.uint64)
+    assert Counter(ours[_unmatched(ours, theirs)]) == Counter(ours) - Counter(theirs)
