@@ -1,4 +1,4 @@
-"""The options of a run. Each is declared here once, as a flag, a key of pipeline.toml and a Python keyword."""
+"""The options of a run. Each is declared once, as a flag, a key of pipeline.toml and a Python keyword."""
 
 import datetime
 import math

@@ -19,6 +19,7 @@ class Stopped(KeyboardInterrupt):
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = build().parse_args(argv)
+    reply: Reply
     try:
         with terminal.attached():
             reply = args.main(args)

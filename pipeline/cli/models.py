@@ -46,8 +46,9 @@ def predict(args: argparse.Namespace) -> Reply:
     ]
     if live := done.live:
         lines.append(
-            f"Live, over {text.count(live['n'], 'row')} with an actual value: MSE {text.number(live['mse'])}, "
-            f"RMSE {text.number(live['rmse'])}, beside the baseline's {text.number(live['baseline_rmse'])}."
+            f"Live, over {text.count(live['n'], 'row')} with an actual value: "
+            f"MSE {text.number(live['mse'])}, RMSE {text.number(live['rmse'])}, "
+            f"beside the baseline's {text.number(live['baseline_rmse'])}."
         )
     return Reply(asdict(done), "\n".join(lines))
 
@@ -104,7 +105,8 @@ def rollback(args: argparse.Namespace) -> Reply:
     from pipeline.jobs import upkeep
 
     model, before, now = upkeep.rollback(args.model, args.to, results_url(args))
-    said = f"The views of {model} now show run {now}{f', in place of run {before}' * (before not in (None, now))}."
+    replaced = "" if before in (None, now) else f", in place of run {before}"
+    said = f"The views of {model} now show run {now}{replaced}."
     return Reply({"model": model, "run_id": now, "previous_run_id": before}, said)
 
 

@@ -1,4 +1,4 @@
-"""Reads through a streaming SQLAlchemy cursor: SQLite, small tables, and logins that connectorx cannot make."""
+"""Reads through a streaming cursor: SQLite, small tables, and logins that connectorx cannot make."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress

@@ -1,5 +1,6 @@
 """A source of rows: what it holds, and the SELECT that reads it."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -56,7 +57,9 @@ def reflect(database: Database, job: Job) -> Source:
             if job.where:
                 connection.exec_driver_sql(f"SELECT 1 FROM {filtered(relation, job.where)} LIMIT 0").all()
         except BadStatement as error:
-            raise InputError(f"{option} cannot be read as part of a SELECT. {error}") from None
+            # The server quotes the statement, and so also what was put around the user's part.
+            reason = re.sub(r"(?s)\n\)( AS source)? LIMIT 0", "", str(error)).replace("\n", " ")
+            raise InputError(f"{option} cannot be read as part of a SELECT. {reason}") from None
         columns = Columns(job.source_name, (column for column, _ in described))
         expressions = {column.name: cast.format(quote(column.name)) for column, cast in described}
         return Source(database, table, relation, job.where, columns, expressions, unique)

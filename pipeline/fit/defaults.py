@@ -48,8 +48,9 @@ def choose_features(
     if not features:
         why = listed(f"{name} ({reason})" for name, reason in left_out.items())
         raise InputError(
-            f"{columns.owner} has no column that makes a feature by default{f'. Left out: {why}' * bool(why)}. "
-            "Name some with --features or --formula."
+            f"{columns.owner} has no column that makes a feature by default. "
+            + f"Left out: {why}. " * bool(why)
+            + "Name some with --features or --formula."
         )
     return features, left_out
 

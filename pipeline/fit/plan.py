@@ -1,4 +1,4 @@
-"""Settles what a job leaves open: the columns to read, the target, the features, the key and the date formats."""
+"""Settles what a job leaves open: the columns to read, the target, the features, the key, the dates."""
 
 import hashlib
 from collections.abc import Sequence
@@ -67,7 +67,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Plan:
-    """`job` has its key, and its formula unless it is a series. `carried` are the predictions' own columns."""
+    """`job` has its key, and its formula unless it is a series. Predictions hold the `carried` columns."""
 
     job: Job
     rows: Rows
@@ -83,7 +83,7 @@ class Plan:
         return self.rows.columns.names([self.target, *inputs, *self.carried, job.weights, job.cluster])
 
     def digest(self) -> str:
-        """Of the rows' content, whatever their order, and of all else that decides a result but the definition."""
+        """Of the rows, in any order, and of all else that decides a result but the definition."""
         used = self.used
 
         def sums(batch: Batch) -> tuple[int, int]:
@@ -162,10 +162,8 @@ def plan(asked: Request, rows: Rows) -> Plan:
     left_out: dict[str, str] = {}
     if asked.needs_features:
         roles = {job.cluster: "the clusters", job.weights: "the weights", job.time: "the time"}
-        roles |= (
-            dict.fromkeys(key, "the key") | dict.fromkeys(job.by, "the segments") | {found.target: "target"}
-        )
-        named = {name: role for name, role in roles.items() if name}
+        named = {name: role for name, role in roles.items() if name} | dict.fromkeys(key, "the key")
+        named |= dict.fromkeys(job.by, "the segments") | {found.target: "target"}
         features, left_out = defaults.choose_features(rows, asked.columns, named, not job.every)
         formula = expand_dot(job.formula, features) if job.formula else compose(found.target, features)
         job = replace(job, formula=formula, target=None)
@@ -183,9 +181,9 @@ def _check_known(job: Job, formula: Formula) -> None:
     others = [v for v in formula.variables if v.column not in (*job.by, job.time)]
     if job.horizon and others:
         raise InputError(
-            f"--horizon cannot forecast with {others[0].column}, which is not known for the future. Leave it out of "
-            f"the formula; or leave out --horizon, put the planned values in a table, and run "
-            f"`pipeline predict {job.model_name} --from TABLE`."
+            f"--horizon cannot forecast with {others[0].column}, which is not known for the future. "
+            "Leave it out of the formula; or leave out --horizon, put the planned values in a table, "
+            f"and run `pipeline predict {job.model_name} --from TABLE`."
         )
     stray = [v.column for v in others if v.categorical or v.of_date]
     stray += [job.cluster] if job.cluster and job.cluster not in (*job.by, job.time) else []

@@ -42,7 +42,8 @@ def with_dates(model: Model, rows: Rows, given: str | None) -> Rows:
 
 def in_periods(model: Model, rows: Rows, job: Job) -> Rows:
     """For an `--every` model. A segment keeps the spelling that its stored predictions have."""
-    assert job.time and job.every
+    assert job.time
+    assert job.every
     rows, found = settle_dates(rows, [job.time], job.date_format), find_segments(rows, job.by)
     fitted, formula = model.lens.segments.levels, model.lens.design.formula
     codes = (fitted.code(level[0]) for level in found.levels.spellings)

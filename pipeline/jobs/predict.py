@@ -33,7 +33,7 @@ _NEW_ROWS = "new rows"
 
 @dataclass(frozen=True)
 class Predicted:
-    """`rows` were written to `view`, and `predicted` of them have a value. `live` holds the overall metrics."""
+    """`rows` were written to `view`, and `predicted` of them have a value. `live` is the overall metrics."""
 
     model: str
     run_id: int

@@ -57,9 +57,7 @@ def _begin(connection: Connection, order: Order, place: Workplace, held: Claim) 
     job, requested = order.resolve(last)
     if last:
         for option in ("table", "query", "where"):
-            before, now = last.definition.get(option), getattr(job, option)
-            if option != "table" or not place.source.is_sqlite:
-                order.check_same(last, f"--{option}", before, now)
+            order.check_same(last, f"--{option}", last.definition.get(option), getattr(job, option))
         order.check_same(last, "source database", last.origin or "its own", place.origin or "its own")
     run_id = history.begin(connection, held.model, job, requested, place.origin)
     storage = Storage.new(held.model, run_id, held.model, job.spool)
@@ -140,11 +138,10 @@ class _Attempt:
             self.claim.publish(storage)
             watch.disarm()
             self.claim.prune(run_id, self.job.keep_runs)
-        ended = replace(running, status="published", seconds=watch.seconds)
         with tidying():
             lock.transact(lambda connection: history.amend(connection, run_id, seconds=watch.seconds))
-            ended = lock.transact(self._read)
-        return ended
+            return lock.transact(self._read)
+        return replace(running, status="published", seconds=watch.seconds)
 
     def _end(self, status: str, error: str | None, facts: dict[str, Any]) -> Run:
         def work(connection: Connection) -> Run:

@@ -81,7 +81,7 @@ def test_forecasts_meet_their_actual_values(db):
     frame = sales(168).assign(day=np.repeat(days.date, 2), region=["East", "West"] * 84)
     db.put("t", frame[:140], "id")
     pipeline.run("t", db=db.url, by="region", time="day", every="week", horizon=3)
-    query = "SELECT region, day, actual, predicted FROM t_predictions WHERE day > '2024-03-10' ORDER BY day, region"
+    query = "SELECT day, region, actual, predicted FROM t_predictions WHERE day > '2024-03-10' ORDER BY 1, 2"
     before = db.frame(query)
     append(db, "t", frame[140:].assign(region=lambda f: f["region"].str.upper()))
     assert [pipeline.predict("t", db=db.url).rows for _ in range(2)] == [4, 0]

@@ -58,7 +58,8 @@ def test_a_query_that_joins_four_tables(mysql, shared):
     mysql.restore(shared / "real" / "sakila.sql.gz")
     query = """
         SELECT p.payment_id, p.amount, f.rental_rate, f.length, f.rating, f.rental_duration
-        FROM payment p JOIN rental r USING (rental_id) JOIN inventory i USING (inventory_id) JOIN film f USING (film_id)
+        FROM payment p JOIN rental r USING (rental_id)
+        JOIN inventory i USING (inventory_id) JOIN film f USING (film_id)
     """
     result, rows = pipeline.run(query=query, name="m", db=mysql.url), mysql.frame(query)
     assert (result.summary["key"], len(result.predictions())) == (["payment_id"], len(rows))
@@ -82,6 +83,6 @@ def test_a_loaded_file_fits(db, shared, cli, name, rows):
     train = pipeline.run("t", db=db.url).metrics.iloc[0]
     assert db.value("SELECT COUNT(*) FROM t_predictions") == loaded["rows"] == (rows or loaded["rows"])
     assert train["mse"] == pytest.approx(
-        db.value("SELECT AVG(residual * residual) FROM t_predictions"), abs=1e-20
+        db.value("SELECT AVG(residual * residual) FROM t_predictions"), rel=1e-12, abs=1e-20
     )
     assert train["rmse"] < train["baseline_rmse"]

@@ -92,7 +92,7 @@ def test_a_rejected_run_is_recorded_and_not_published(db, run, cli):
 
 def test_gates_hold_for_unchanged_data_too(run):
     run(require="r2 >= 0.9")
-    with pytest.raises(pipeline.Rejected, match="r2 is 0.9"):
+    with pytest.raises(pipeline.Rejected, match=r"r2 is 0\.9"):
         run(require=["r2 > 0.9999"])
 
 

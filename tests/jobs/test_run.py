@@ -14,7 +14,8 @@ from tests.sales import estimates, oracle, row_tables, sales, shown_run, statuse
 COLUMNS = {
     "predictions": "run_id id actual predicted residual predicted_low predicted_high kind note",
     "metrics": "run_id segment split method n mse rmse mae r2 wape bias coverage baseline_rmse baseline_wape",
-    "coefficients": "run_id segment term estimate std_error t_value p_value estimate_low estimate_high vif note",
+    "coefficients": "run_id segment term estimate std_error t_value p_value "
+    "estimate_low estimate_high vif note",
     "diagnostics": "run_id segment name statistic p_value verdict",
 }
 
