@@ -73,7 +73,7 @@ _SIDES = {
 
 
 def _case(space: Workspace, feature: str, size: str, rows: int) -> Case:
-    name = f"{feature}_{size}".replace("-", "_")
+    name = f"{size}_{feature}".replace("-", "_")
     return Case(space.scaled(rows), {OURS: _SIDES[feature](space, rows, name)})
 
 
