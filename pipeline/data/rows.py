@@ -72,7 +72,7 @@ class Batch:
         """A date as days since 1970-01-01; a number as it is."""
         if not self.columns[name].date_format:
             return self.number(name)
-        return self.date(name).to_physical().cast(pl.Float64).to_numpy() / _MICROSECONDS_A_DAY
+        return np.asarray(self.date(name).to_physical().cast(pl.Float64).to_numpy() / _MICROSECONDS_A_DAY)
 
 
 @dataclass(frozen=True)

@@ -19,12 +19,12 @@ MAJOR = "shifted much since the previous run"
 _MINOR = "shifted a little since the previous run"
 _BINS, _LEVELS = 10, 50
 
-# By column: "counts", and either the "edges" of the bins or the "levels" that they count. The last bin is the rest.
+# By column: "counts", and the "edges" of their bins or the "levels" that they count. The last is of the rest.
 Profile = dict[str, dict[str, list[Any]]]
 
 
 def measure(rows: Rows, formula: Formula, previous: Mapping[str, Any]) -> tuple[Profile, pl.DataFrame]:
-    """This run's profile, and diagnostics against the `previous` one. Dates always move, so they are left out."""
+    """This run's profile, and its drift from the `previous` one. Dates always move, and are left out."""
     variables = {v.column: v.categorical for v in (formula.target, *formula.variables) if not v.of_date}
     share = SAMPLE_ROWS / rows.height
 

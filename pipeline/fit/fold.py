@@ -33,7 +33,7 @@ class Grouping:
 
 @dataclass(frozen=True)
 class Summary:
-    """The Gram matrix has the design's columns, the response, and a column of ones if there is no intercept."""
+    """`gram` has the design's columns, the response, and, without an intercept, a column of ones."""
 
     gram: Gram
     totals: Floats  # shape (groups, 2): the rows, and the weighted sum of the target

@@ -78,7 +78,7 @@ class Inference:
         if cells is not None:
             scale = 1 / np.diagonal(fit.factor, axis1=1, axis2=2)
             by_cell = np.column_stack([-cells.offset * scale[group], -cells.effect])
-        for j in np.flatnonzero((~fit.kept[fit.solved]).any(axis=0)):
+        for j in np.flatnonzero((~fit.kept[fit.solved]).any(axis=0)).tolist():
             # Adding a multiple of a dependency changes no prediction, and so can zero the unreported term.
             pivot = self._unreported(j, vectors[:, :, j], reported)
             at = np.arange(len(pivot)), pivot
@@ -143,7 +143,8 @@ class Inference:
     def _cell_rows(self) -> pl.DataFrame:
         moments, fit, design = self.solution.moments, self.solution.fit, self.solution.moments.design
         cells, factor, offsets, group = fit.cells, design.absorbed, self.raw.cell_offsets, moments.cell_group
-        assert cells is not None and factor is not None
+        assert cells
+        assert factor
         inverse = cells.leverage + (offsets**2).sum(axis=1)
         variance = inverse * fit.variance[group]
         if meat := self.meat:

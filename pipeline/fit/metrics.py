@@ -18,7 +18,7 @@ _SUMS = (
 
 @dataclass(frozen=True)
 class Errors:
-    """`sums` has a row for each segment, and a last one for rows in none. Offsets are from `Model.baseline`."""
+    """`sums` has a row for each segment, then one for rows in none. Offsets are from `Model.baseline`."""
 
     sums: Floats
 

@@ -133,8 +133,8 @@ def _check_gaps(days: Ints, time: str) -> None:
     if len(gaps) and gaps.max() > max(366, (days[-1] - days[0]) / 2):
         at = int(gaps.argmax())
         raise InputError(
-            f"{time} has no date between {shown(days[at])} and {shown(days[at + 1])}, which is most of its range. "
-            "Leave the stray dates out with --where."
+            f"{time} has no date between {shown(days[at])} and {shown(days[at + 1])}, "
+            "which is most of its range. Leave the stray dates out with --where."
         )
 
 
@@ -142,7 +142,8 @@ def _grid(segments: Segments, periods: Ints, option: str) -> tuple[Ints, Ints]:
     count = max(len(segments), 1)
     if count * len(periods) > MAX_ROWS:
         raise InputError(
-            f"{option} makes {len(periods):,} periods for each of {count:,} segments, and the limit is {MAX_ROWS:,} rows."
+            f"{option} makes {len(periods):,} periods for each of {count:,} segments, "
+            f"and the limit is {MAX_ROWS:,} rows."
         )
     return np.repeat(np.arange(count), len(periods)), np.tile(periods, count)
 

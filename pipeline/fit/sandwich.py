@@ -1,6 +1,7 @@
 """Robust (HC1) and clustered (CR1) covariances. A robust one is clustered with each row a cluster of its own.
 
-All is in the coordinates z = F'x of a `Fit`, in which X'WX is the identity. A cluster's score is the sum of w e z.
+All is in the coordinates z = F'x of a `Fit`, in which X'WX is the identity.
+A cluster's score is the sum of w e z.
 """
 
 from collections.abc import Iterator

@@ -45,7 +45,7 @@ def search(rows: Rows, lens: Lens, choice: Choice, draw: Choice) -> list[str]:
     state = _State.empty(sample).including(sample.design)
     floor = 1e-20 * float(sample.response @ sample.response)
     candidates = {pair: _Candidate(sample.columns(pair), state.basis) for pair in sample.pairs()}
-    added, width = [], lens.design.width
+    added, width = list[str](), lens.design.width
     while candidates and len(added) < MAX_ADDED and state.squared_error > floor:
         chances = {p: c.chance(sample.columns(p), state) for p, c in candidates.items()}
         likely = sorted(

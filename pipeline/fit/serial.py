@@ -8,7 +8,7 @@ import numpy as np
 
 from pipeline.data.spool import Part, Spool
 from pipeline.fit.fold import add_each
-from pipeline.linalg.arrays import Floats, order_by, run_starts
+from pipeline.linalg.arrays import Floats, order_by, run_starts, sums_by
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,5 @@ def _stretches(sizes: Sequence[int], part: Part) -> list[_Stretch]:
                 r[np.roll(starts, -1) - 1],
                 0.0,
             )
-        stretches.append(
-            _Stretch(first, last, np.bincount(group, steps**2, groups), np.bincount(group, r**2, groups))
-        )
+        stretches.append(_Stretch(first, last, *sums_by(group, groups, [steps**2, r**2]).T))
     return stretches

@@ -22,7 +22,7 @@ _ARITHMETIC = 1e-13
 
 @dataclass(frozen=True)
 class Moments:
-    """What a summary says of each column by itself. Arrays of shape (groups, width + 1) end with the response."""
+    """What a summary says of each column. Arrays of shape (groups, width + 1) end with the response."""
 
     design: Design
     summary: Summary
@@ -66,7 +66,7 @@ class Moments:
         inverse = shift_matrix(self.design, +1)
         return np.asarray(inverse.T @ products[:, :-1, :-1] @ inverse)
 
-    def sum_cells(self, values: Floats) -> Floats:
+    def sum_cells(self, values: Floats | Mask) -> Floats:
         return sums_by(self.cell_group, self.grouping.groups, [values])[:, 0]
 
     @property
@@ -101,18 +101,18 @@ def solve(moments: Moments, columns: Columns, job: Job | None = None) -> Solutio
     products = moments.products
     cell_products = gram.cell_products[:, : width + 1]
     # A reference cell has no rows of its own, and a weight of one leaves its zeros as they are.
-    cell_weight = gram.cell_weight + Double.of(grouping.reference * 1.0)
+    cell_weight = gram.cell_weight + Double.of(grouping.reference.astype(np.float64))
     if ridge:
         products = products + Double.of(ridge * _penalty(moments))
         cell_weight += Double.of(ridge * moments.cell_variation / weight[moments.cell_group])
     products = absorb(products, cell_products, cell_weight, moments.cell_group)
     result = eliminate(products, _noise(moments, columns))
 
-    kept, cells = result.kept[:, :-1], moments.sum_cells(1.0 * ~grouping.reference)
+    kept, cells = result.kept[:, :-1], moments.sum_cells(~grouping.reference)
     rank = kept.sum(axis=1) + cells
     enough = rows >= (moments.squares[:, :-1] > 0).sum(axis=1) + cells
     solved = enough & (rows > rank) if grouping.by_segment else enough
-    squared_error, costs = result.pivots[:, -1], []
+    squared_error, costs = result.pivots[:, -1], list[tuple[int, float]]()
     if job and job.solver == "gd":
         squared_error, costs = _descend(products, result, solved, moments, job)
     factor = _factor(result, moments, rows)
@@ -133,7 +133,7 @@ def solve(moments: Moments, columns: Columns, job: Job | None = None) -> Solutio
 
 
 def _noise(moments: Moments, columns: Columns) -> Floats:
-    """The norm of the error that each column may carry, from the rounding of the values that it is made of."""
+    """The norm of the error that each column may carry from the rounding of the values it is made of."""
     design, norms = moments.design, np.sqrt(moments.squares)
     noise = _ARITHMETIC * norms
     starts = {span.term: span.start for span in design.spans}
@@ -164,7 +164,7 @@ def _penalty(moments: Moments) -> Floats:
 def _descend(
     products: Double, result: Elimination, solved: Mask, moments: Moments, job: Job
 ) -> tuple[Floats, list[tuple[int, float]]]:
-    """Put gradient descent's coefficients in the place of the exact ones. The intercept follows from the means."""
+    """Replace the exact coefficients with gradient descent's. The intercept follows from the means."""
     free, within = result.kept[:, :-1] & solved[:, None], products.hi
     if has_intercept := moments.design.formula.has_intercept:
         within = centred(products, products[:, 0], products[:, 0, 0])

@@ -54,7 +54,7 @@ def with_fills(rows: Rows, reader: Reader, choice: Choice | None) -> Reader:
         values = (batch.number(name)[chosen] for name in names)
         return np.array([(np.nansum(v), np.isfinite(v).sum()) for v in values])
 
-    totals = zip(names, rows.fold(sums, np.add), strict=True)
+    totals = zip(names, rows.fold(sums, lambda a, b: a + b), strict=True)
     return replace(reader, fills={name: float(total / count) for name, (total, count) in totals if count})
 
 
@@ -96,9 +96,9 @@ def survey(rows: Rows, reader: Reader, choice: Choice | None) -> Design:
     if design.width > MAX_WIDTH:
         widest = max(design.spans, key=lambda span: span.size)
         raise InputError(
-            f"the model has {design.width:,} columns, of which {widest.term.label} makes {widest.size:,}. The limit "
-            f"is {MAX_WIDTH:,}, beside one factor of up to {MAX_LEVELS:,} levels that is in no interaction. "
-            "For separate slopes at each level, use --by."
+            f"the model has {design.width:,} columns, of which {widest.term.label} makes {widest.size:,}. "
+            f"The limit is {MAX_WIDTH:,}, beside one factor of up to {MAX_LEVELS:,} levels that is in no "
+            "interaction. For separate slopes at each level, use --by."
         )
     return design
 
@@ -143,7 +143,7 @@ def _too_many(name: str) -> InputError:
 
 
 def _centre(low: float, high: float, always: bool) -> float:
-    """A short number near the middle. Unless powers need one, it is used only where subtracting it is exact."""
+    """A short number near the middle. Unless powers need one, only where subtracting it is exact."""
     if low == high:
         return low
     step = 2.0 ** (math.frexp(high - low)[1] - 6)
@@ -158,5 +158,6 @@ def _check_sizes(formula: Formula, ranges: dict[Variable, tuple[float, float]]) 
         if abs(exponent) > _MAX_EXPONENT:
             raise InputError(
                 f"the largest value of {term.label} is about 1e{exponent:.0f}, and it must lie between "
-                f"1e-{_MAX_EXPONENT} and 1e{_MAX_EXPONENT}. Rescale it in a --query, or leave such rows out with --where."
+                f"1e-{_MAX_EXPONENT} and 1e{_MAX_EXPONENT}. Rescale it in a --query, "
+                "or leave such rows out with --where."
             )

@@ -119,12 +119,12 @@ class Timeline:
         else:
             start = text.cast(pl.Float64, strict=False).item()
         if start is None:
-            raise InputError(
-                f'--test-from takes {"a date like 2024-12-31" if date_format else "a number"}, not "{job.test_from}".'
-            )
+            wanted = "a date like 2024-12-31" if date_format else "a number"
+            raise InputError(f'--test-from takes {wanted}, not "{job.test_from}".')
         if not self.periods[0] < start <= self.periods[-1]:
+            purpose = "fit" if start <= self.periods[0] else "test"
             raise InputError(
-                f"--test-from {job.test_from} leaves no rows to {'fit' if start <= self.periods[0] else 'test'}: "
+                f"--test-from {job.test_from} leaves no rows to {purpose}: "
                 f"{self.column} runs from {self.shown(self.periods[0])} to {self.shown(self.periods[-1])}."
             )
         return float(start)

@@ -50,4 +50,4 @@ def repeated_value(rows: Rows, values: Callable[[Batch], Sequence[pl.Series]]) -
 
 
 def _repeats(ordered: Hashes) -> Hashes:
-    return ordered[1:][ordered[1:] == ordered[:-1]][:_SUSPECTS]
+    return np.compress(ordered[1:] == ordered[:-1], ordered[1:])[:_SUSPECTS]

@@ -38,12 +38,12 @@ def doubts(
             f"The fit is near perfect: {target} may be computed from {listed(suspects, 5)}. "
             "If that is not known before the fact, it leaks the target."
         )
-    if test["rmse"] is not None and test["baseline_rmse"] is not None and formula.variables:
-        if test["rmse"] >= _NO_BETTER * test["baseline_rmse"] > 0:
-            yield (
-                f"The model is no better than {baseline}: its test RMSE is {test['rmse']:.6g}, "
-                f"beside the baseline's {test['baseline_rmse']:.6g}."
-            )
+    rmse, baseline_rmse = test["rmse"], test["baseline_rmse"]
+    if formula.variables and rmse and baseline_rmse is not None and rmse >= _NO_BETTER * baseline_rmse > 0:
+        yield (
+            f"The model is no better than {baseline}: its test RMSE is {rmse:.6g}, "
+            f"beside the baseline's {baseline_rmse:.6g}."
+        )
     if tally.negative and assessment.lowest >= 0:
         yield (
             f"{tally.negative:,} of {tally.predicted:,} predictions are negative, though {target} never is. "
@@ -52,7 +52,10 @@ def doubts(
     for variable in formula.variables:
         column = model.columns[variable.column]
         if not variable.function and column.kind == "integer" and _CODE_WORDS & set(column.words[-1:]):
-            yield f"{column.name} looks like a code, but is fitted as a quantity. In a --formula, write C({variable.text})."
+            yield (
+                f"{column.name} looks like a code, but is fitted as a quantity. "
+                f"In a --formula, write C({variable.text})."
+            )
     if shifted := [name.removeprefix("drift:") for name in drift.filter(verdict=MAJOR)["name"]]:
         yield f"Drift: {listed(shifted)} {MAJOR}."
 

@@ -1,4 +1,4 @@
-"""Batch gradient descent on J = SSE / 2m. The gradient over all rows is X'X b - X'y, so a step reads no rows."""
+"""Batch gradient descent on J = SSE / 2m. The gradient is X'X b - X'y, so a step reads no rows."""
 
 from dataclasses import dataclass
 
@@ -56,8 +56,8 @@ def descend(
         distance = float(np.abs((theta - goal) / unit).max(initial=0))
         if not costs[-1][1] <= 2 * costs[0][1] + 1e-300:
             raise InputError(
-                f"gradient descent diverged: the cost rose from {costs[0][1]:.4g} within {step} steps. Pass a "
-                f"--learning-rate below {2 / curvature.max():.3g}, or none for a safe one."
+                f"gradient descent diverged: the cost rose from {costs[0][1]:.4g} within {step} steps. "
+                f"Pass a --learning-rate below {2 / curvature.max():.3g}, or none for a safe one."
             )
         if distance <= _DONE or step == last:
             break
@@ -67,8 +67,8 @@ def descend(
         step += stride
     if distance > _CLOSE_ENOUGH:
         raise InputError(
-            f"gradient descent stopped far from the minimum: after {step:,} steps a standardised slope is still "
-            f"off by {distance:.2g}. Raise --iterations, set --learning-rate near {1 / curvature.max():.3g}, "
-            "or use --solver ols."
+            f"gradient descent stopped far from the minimum: after {step:,} steps a standardised slope is "
+            f"still off by {distance:.2g}. Raise --iterations, set --learning-rate near "
+            f"{1 / curvature.max():.3g}, or use --solver ols."
         )
     return Descent(theta[:, :, 0] * inverse, excess(theta), costs)

@@ -26,7 +26,7 @@ class Elimination:
 
 
 def eliminate(products: Double, noise: Floats) -> Elimination:
-    """A column is dropped when `noise`, the norm of each column's rounding error, could explain its residual."""
+    """Drop a column if `noise`, the norm of each column's rounding error, could explain its residual."""
     groups, width = noise.shape
     basis = Double.zeros(groups, width, width)
     pivots, tolerance = np.zeros((2, groups, width))
@@ -61,7 +61,7 @@ def _sweep(work: Double, noise: Floats) -> tuple[Floats, Floats]:
 
 
 def absorb(products: Double, cell_products: Double, cell_weight: Double, group: Ints) -> Double:
-    """Eliminate the cells' indicators first, leaving the cross products within cells. `group` is each cell's."""
+    """Eliminate the cells' indicators first, leaving the products within cells. `group` is each cell's."""
     if not len(group):
         return products
     scaled = (cell_products / cell_weight.sqrt()[:, None]).transpose(1, 0)

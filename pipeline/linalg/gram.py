@@ -4,6 +4,7 @@ Values are cut into slices so short that their products and sums are exact in fl
 Ogita, Oishi and Rump. Only the small remainder is rounded.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -123,7 +124,7 @@ class _Crosser:
 
 def _lift(largest: Floats, bits: int) -> Floats:
     """Adding and subtracting this rounds values up to `largest` to `bits` bits."""
-    return np.ldexp(1.5, np.frexp(largest)[1] + 52 - bits)
+    return np.asarray(np.ldexp(1.5, np.frexp(largest)[1] + 52 - bits))
 
 
 def _pieces(a: Floats | None, b: Floats | None) -> list[Floats] | None:
@@ -154,7 +155,6 @@ def _pieces(a: Floats | None, b: Floats | None) -> list[Floats] | None:
 
 
 def _sums(index: Ints, size: int, pieces: list[Floats] | None) -> Double:
-    first, *others = (
-        Double.of(np.bincount(index, piece, size).astype(np.float64)) for piece in pieces or [None]
-    )
+    weights: Sequence[Floats | None] = pieces or (None,)
+    first, *others = (Double.of(np.bincount(index, piece, size).astype(np.float64)) for piece in weights)
     return sum(others, first)

@@ -34,7 +34,7 @@ class Block:
         picked = table[group, self.start + np.minimum(index, self.size - 1)]
         scale = index < self.size if self.value is None else (index < self.size) * self.value[rows]
         picked *= scale[:, None] if picked.ndim == 2 else scale
-        return picked
+        return np.asarray(picked)
 
 
 @dataclass(frozen=True)

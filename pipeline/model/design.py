@@ -20,7 +20,7 @@ from pipeline.model.terms import Term, Variable
 class Span:
     """The columns of one term: one for each combination of its factors' `codes`, the first factor fastest.
 
-    A `shifted` term is a product of powers of (variable - centre), which keeps the digits that raw powers lose.
+    A `shifted` term is a product of powers of (variable - centre), which keeps digits that raw powers lose.
     """
 
     term: Term
@@ -42,7 +42,7 @@ class Span:
 
 @dataclass(frozen=True)
 class Design:
-    """`absorbed` is a factor with so many levels that it gets no columns: a fit holds its effects as cells."""
+    """`absorbed` is a factor with too many levels to get columns: a fit holds its effects as cells."""
 
     formula: Formula
     levels: Mapping[Variable, Levels]

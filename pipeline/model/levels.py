@@ -27,7 +27,7 @@ def tally(frame: pl.DataFrame) -> Counter[Value]:
 
 
 def rule_for(column: Column | None) -> str:
-    """How values are told apart: as `number`, as `exact` text, or as `folded` text. None is a part of a date."""
+    """How values are told apart: as `number`, `exact` text or `folded` text. None is a part of a date."""
     if column is None or column.is_numeric:
         return "number"
     return "exact" if column.case_sensitive else "folded"
@@ -83,7 +83,7 @@ def _key(rules: Sequence[str], value: Value) -> Key:
 
 
 def _canonical(rule: str, value: Any) -> str:
-    """The same text for 3, 3.0 and the DECIMAL 3.00, since another table may hold a column in another type."""
+    """The same text for 3, 3.0 and the DECIMAL 3.00, since another table may use another type."""
     if value is None:
         return ""
     if not isinstance(value, str):

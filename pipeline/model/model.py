@@ -15,7 +15,7 @@ from pipeline.model.sample import Lens, Observed
 
 @dataclass(frozen=True)
 class Prediction:
-    """On the target's own scale, NaN where there is none. The 95% interval is -`below` to +`above` around it."""
+    """On the target's own scale, NaN where there is none. The 95% interval is -`below` to +`above`."""
 
     value: Floats
     above: Floats
@@ -53,7 +53,7 @@ class Model:
 
     @cached_property
     def baseline(self) -> Floats:
-        """Each segment's mean, or the whole table's where the segment had no rows; in the order of `by_fit`."""
+        """Each segment's mean, or the whole table's where it had no rows; in the order of `by_fit`."""
         return np.where(self.by_fit("rows") > 0, self.by_fit("mean"), self.pooled.mean[0])
 
     @cached_property

@@ -29,7 +29,7 @@ _HINTS = {
 
 @dataclass(frozen=True)
 class Node:
-    """`kind` is name, number, call, ".", or an operator. A "+" node's `signs` say which children it takes away."""
+    """`kind` is name, number, call, ".", or an operator. A "+" takes away children of false `signs`."""
 
     kind: str
     text: str

@@ -1,4 +1,4 @@
-"""Variables, and the terms that are products of them. Each function has its array and SQL forms side by side."""
+"""Variables, and the terms that are their products. A function has its array and SQL forms side by side."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
