@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn
 
-from pipeline.cli import load, models, run
+from pipeline.cli import export, load, models, run
 from pipeline.cli.reply import Reply
 from pipeline.errors import did_you_mean, without_passwords
 from pipeline.version import VERSION
@@ -50,6 +50,14 @@ def build() -> argparse.ArgumentParser:
     add("runs", "list the run history", "retails", models.runs, models.runs_arguments)
     add("rollback", "publish an earlier run again", "retails", models.rollback, models.rollback_arguments)
     add("drop", "remove a model and all of its results", "retails --yes", models.drop, models.drop_arguments)
+    add("report", "write a page with plots", "retails -o report.html", export.report, export.report_arguments)
+    add(
+        "export",
+        "write the model as SQL, a workbook or JSON",
+        "retails --format sql",
+        export.export,
+        export.export_arguments,
+    )
     add(
         "load",
         "load a CSV, Excel or Parquet file",

@@ -1,0 +1,94 @@
+"""`pipeline report` and `pipeline export`: their flags, and where their output goes."""
+
+import argparse
+import json
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pipeline.cli.models import name_argument, results_url
+from pipeline.cli.reply import Reply
+from pipeline.config import Config
+from pipeline.errors import InputError
+from pipeline.export import output
+
+if TYPE_CHECKING:
+    from pipeline.jobs.export import Exported
+
+_FORMATS = ("sql", "xlsx", "json")
+
+
+def report_arguments(parser: argparse.ArgumentParser) -> None:
+    name_argument(parser)
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE", help="the page to write")
+
+
+def report(args: argparse.Namespace) -> Reply:
+    output.check(args.output)
+    from pipeline.jobs.report import report
+
+    # The results alone make a report. The source only adds the points around a fitted curve.
+    source = None
+    with suppress(InputError):
+        source = _source_url(args)
+    return _written(report(args.model, source, results_url(args)), "html", args.output)
+
+
+def export_arguments(parser: argparse.ArgumentParser) -> None:
+    name_argument(parser)
+    parser.add_argument(
+        "--format",
+        type=str.lower,
+        choices=_FORMATS,
+        help="one SELECT, a workbook of live formulas, or the stored model (default: by FILE's ending)",
+    )
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="FILE", help="the file to write (default: standard output)"
+    )
+
+
+def export(args: argparse.Namespace) -> Reply:
+    form = args.format or (args.output and args.output.suffix[1:].lower())
+    if form not in _FORMATS:
+        raise InputError("say what to export: --format sql, xlsx or json.")
+    if args.output:
+        output.check(args.output)
+    elif form == "xlsx":
+        raise InputError("a workbook needs a file. Pass -o FILE.xlsx.")
+    from pipeline.jobs import export
+
+    if form == "json":
+        done = export.as_json(args.model, results_url(args))
+    else:
+        make = export.as_sql if form == "sql" else export.as_workbook
+        done = make(args.model, _source_url(args), results_url(args))
+    return _written(done, form, args.output) if args.output else _printed(done, form, args.json)
+
+
+def _source_url(args: argparse.Namespace) -> str:
+    return Config.read().source_url(args.db)
+
+
+def _facts(done: "Exported", form: str) -> dict[str, Any]:
+    return {"model": done.run.model, "run_id": done.run.run_id, "format": form}
+
+
+def _written(done: "Exported", form: str, path: Path) -> Reply:
+    output.write(path, done.content)
+    size = len(done.content)
+    said = f"Wrote {path} ({-(-size // 1000):,} kB), from run {done.run.run_id} of {done.run.model}."
+    return Reply(_facts(done, form) | {"file": str(path), "bytes": size}, said)
+
+
+def _printed(done: "Exported", form: str, as_json: bool) -> Reply:
+    text = done.content.decode()
+    if as_json:
+        return Reply(_facts(done, form) | {"content": json.loads(text) if form == "json" else text}, "")
+    if sys.stdout.isatty():
+        return Reply({}, text.rstrip())
+    # A reply's text is escaped for a terminal. A file or a client needs the very bytes.
+    with suppress(BrokenPipeError):
+        sys.stdout.buffer.write(done.content)
+        sys.stdout.flush()
+    return Reply({}, "")

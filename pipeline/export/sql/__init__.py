@@ -1,0 +1,1 @@
+"""A model as one SELECT that scores its source inside the database."""

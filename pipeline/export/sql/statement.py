@@ -1,0 +1,160 @@
+"""Puts the SELECT together: read the columns, make the periods, number the levels, predict."""
+
+from pipeline.data.columns import Column
+from pipeline.db.database import quote
+from pipeline.export.published import Published
+from pipeline.export.sql import dates, levels, periods
+from pipeline.export.sql.dates import Moment
+from pipeline.export.sql.dialect import MYSQL, SQLITE, double
+from pipeline.export.sql.equation import Equation
+from pipeline.export.sql.levels import Coder
+from pipeline.export.sql.periods import Grouping
+from pipeline.export.sql.steps import Steps
+from pipeline.export.sql.survey import Survey
+from pipeline.extract.source import Source, filtered
+from pipeline.model.terms import DATE_PARTS, TRANSFORMS, TREND_SQL, Variable
+
+
+def statement(published: Published, source: Source, survey: Survey) -> str:
+    run = published.run
+    about = f"{run.model}, run {run.run_id}: {run.summary['formula']}"
+    comment = "".join(letter if letter.isprintable() else " " for letter in about[:300])
+    return f"-- {comment}\n{_Builder(published, source, survey).select()};\n"
+
+
+class _Builder:
+    """The dictionaries lead from a column of the source to the SQL that holds it at the latest step."""
+
+    def __init__(self, published: Published, source: Source, survey: Survey) -> None:
+        self.published, self.source, self.survey = published, source, survey
+        self.model, self.job = published.model, published.run.job
+        self.dialect = SQLITE if source.database.is_sqlite else MYSQL
+        self.steps = Steps(self.dialect, filtered(source.relation, source.where))
+        self.carried: dict[str, str] = {}
+        self.values: dict[str, str] = {}
+        self.moments: dict[str, Moment] = {}
+
+    def select(self) -> str:
+        self._read()
+        segment, grouping = self._segments()
+        if self.job.every:
+            self._make_periods(grouping)
+        elif self.survey.time and self.survey.days:
+            self._add_forecast(self.survey.time, grouping)
+        equation = Equation(self.dialect, self.model, self._variables())
+        outputs = {quote(self.published.carried[name]): sql for name, sql in self.carried.items()}
+        return self.steps.select(outputs | {"predicted": equation.prediction(segment)})
+
+    def _read(self) -> None:
+        steps, dialect, columns = self.steps, self.dialect, self.source.columns
+        variables = self.model.lens.design.formula.variables
+        dated = {v.column: self.model.columns[v.column] for v in variables if v.of_date}
+        if time := self.survey.time:
+            dated[self.job.time or ""] = time
+        native = [name for name in dated if dates.is_native(dialect, columns[name])]
+        self.carried = {
+            name: steps.define(name, quote(columns[name].name)) for name in self.published.carried
+        }
+        plain = [v.column for v in variables if not v.of_date]
+        for name in dict.fromkeys([*plain, *self.job.by, *(name for name in dated if name not in native)]):
+            self.values[name] = steps.define(name, self._value(columns[name]))
+        for name in native:
+            self.moments[name] = Moment(steps.define(name, dates.native(quote(name))))
+        if not (self.carried or self.values or self.moments):
+            steps.define("row", "1")
+        steps.close("source")
+        for name in (name for name in dated if name not in native):
+            self.moments[name] = dates.parse(steps, dated[name], self.values[name])
+
+    def _value(self, column: Column) -> str:
+        """As the fit read it, except that a long DECIMAL stays a number."""
+        read = self.source.expressions[column.name]
+        if not column.is_numeric:
+            return read if self.dialect.is_sqlite else self.dialect.text.format(read)
+        return self.dialect.exact.format(quote(column.name) if column.storage == "text" else read)
+
+    def _segments(self) -> tuple[str | None, Grouping]:
+        steps, by = self.steps, self.job.by
+        if not self.model.segmented:
+            return None, Grouping((), ())
+        columns = levels.by_column(self.model.lens.segments.levels)
+        coders = [
+            Coder(self.dialect, own, self.survey.spellings.get(name, ()))
+            for name, own in zip(by, columns, strict=True)
+        ]
+        keys = [steps.define(name, c.key(self.values[name])) for name, c in zip(by, coders, strict=True)]
+        steps.close("keys")
+        codes = [
+            steps.define(f"{name} level", c.code(k)) for name, c, k in zip(by, coders, keys, strict=True)
+        ]
+        steps.close("levels")
+        segment = steps.define("segment", levels.segment(self.model, columns, codes))
+        # Values that the fit never saw have no number, and yet are segments apart.
+        unseen = [
+            steps.define("new level", f"CASE WHEN {code} IS NULL THEN {key} END")
+            for code, key in zip(codes, keys, strict=True)
+            if self.survey.time
+        ]
+        steps.close("segments")
+        shared = [held[name] for name in by for held in (self.carried, self.values)]
+        return segment, Grouping([*codes, *unseen], [segment, *shared])
+
+    def _make_periods(self, grouping: Grouping) -> None:
+        name, start = self.job.time or "", self.dialect.period[self.job.every or ""]
+        period = self.steps.define("period", start.format(self.moments[name].value))
+        self.steps.close("starts")
+        averaged = [value for column, value in self.values.items() if column not in (*self.job.by, name)]
+        days = [self._date(day) for _, day in self.survey.days]
+        periods.aggregate(self.steps, grouping, period, days, averaged)
+        self.carried[name], self.moments[name] = period, Moment(period)
+        self.values[name] = self.dialect.text.format(period)
+
+    def _add_forecast(self, time: Column, grouping: Grouping) -> None:
+        name = self.job.time or ""
+        moment, days = self.moments[name], []
+        for spelled, day in self.survey.days:
+            value = self.dialect.constant(int(spelled) if time.is_numeric else spelled)
+            columns = {
+                self.carried[name]: self._date(day) if dates.is_native(self.dialect, time) else value,
+                self.values.get(name): value,
+                moment.value: self._date(day),
+                moment.fraction: "0",
+            }
+            days.append({column: sql for column, sql in columns.items() if column})
+        periods.add_forecast(self.steps, grouping, moment.value, days)
+
+    def _date(self, day: str) -> str:
+        return self.dialect.period["day"].format(self.dialect.constant(day))
+
+    def _variables(self) -> dict[Variable, str]:
+        steps, design = self.steps, self.model.lens.design
+        coders = {
+            factor: Coder(
+                self.dialect, own, () if factor.of_date else self.survey.spellings.get(factor.column, ())
+            )
+            for factor, own in design.levels.items()
+        }
+        held = {
+            v: steps.define(v.label, coders[v].key(self._input(v)) if v in coders else self._input(v))
+            for v in design.formula.variables
+        }
+        steps.close("inputs")
+        held |= {v: steps.define(f"{v.label} level", coder.code(held[v])) for v, coder in coders.items()}
+        steps.close("levels")
+        return held
+
+    def _input(self, variable: Variable) -> str:
+        name, function = variable.column, variable.function
+        if function in DATE_PARTS:
+            part = DATE_PARTS[function]
+            return (part.sqlite if self.dialect.is_sqlite else part.mysql).format(self.moments[name].value)
+        if function == "trend":
+            moment = self.moments[name]
+            days = TREND_SQL[self.dialect.name].format(moment.value)
+            return f"{days} + {moment.fraction} / 864e2" if moment.fraction else days
+        if variable.categorical:
+            return self.values[name]
+        value, fills = f"{self.values[name]} * 1e0", self.model.lens.reader.fills
+        if name in fills:
+            value = f"COALESCE({value}, {double(fills[name])})"
+        return TRANSFORMS[function].sql.format(value) if function else value

@@ -1,0 +1,74 @@
+"""What the SELECT needs to know, and the stored model does not hold."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import polars as pl
+
+from pipeline.data import dates
+from pipeline.data.columns import Column
+from pipeline.data.rows import Batch
+from pipeline.data.spool import Spool
+from pipeline.db.database import quote
+from pipeline.errors import InputError
+from pipeline.export.published import Published
+from pipeline.extract.scan import extract
+from pipeline.extract.source import Source, reflect
+from pipeline.fit.profile import settle_dates
+from pipeline.fit.scoring import needed_columns
+from pipeline.model.levels import rule_for
+from pipeline.spec import Job
+
+
+@dataclass(frozen=True)
+class Survey:
+    """`spellings` are those that the source has in each column of folded levels; the fit saw only its own rows'.
+
+    `time` is the column that periods or forecasts are made from, with its format. `days` has each of the
+    run's periods, or else each of its forecast days, as the predictions spell it and in ISO's format.
+    """
+
+    spellings: Mapping[str, set[str | None]]
+    time: Column | None
+    days: list[tuple[str, str]]
+
+    @classmethod
+    def of(cls, published: Published, source: Source, spool: Spool) -> Self:
+        model, job = published.model, published.run.job
+        needed_columns(model, source.columns)
+        factors = [v.column for v in model.lens.design.levels if not v.of_date]
+        folded = [name for name in (*factors, *job.by) if rule_for(model.columns[name]) == "folded"]
+        time = job.time if job.every or job.horizon else None
+        if not (names := source.columns.names([*folded, time])):
+            return cls({}, None, [])
+        rows = extract(source, names, spool)
+
+        def distinct(batch: Batch) -> dict[str, set[str | None]]:
+            return {name: set(batch.raw(name).unique().cast(pl.String)) for name in folded}
+
+        spellings: dict[str, set[str | None]] = {name: set() for name in folded}
+        for found in rows.map(distinct):
+            for name, values in found.items():
+                spellings[name] |= values
+        if not time:
+            return cls(spellings, None, [])
+        if not rows.height:
+            raise InputError(f"{job.source_name} has no rows, so the format of {time} cannot be told.")
+        fitted = None if job.every else model.columns.get(time)
+        known = {time: fitted.date_format} if fitted else {}
+        column = settle_dates(rows, [time], job.date_format, known).columns[time]
+        return cls(spellings, column, _days(published, column, spool))
+
+
+def _days(published: Published, time: Column, spool: Spool) -> list[tuple[str, str]]:
+    job = published.run.job
+    which = "" if job.every else " WHERE kind = 'forecast'"
+    name = quote(published.carried[job.time or ""])
+    query = f"SELECT DISTINCT {name} AS day FROM ({published.predictions}) AS predictions{which}"
+    rows = extract(reflect(published.database, Job(query=query)), ["day"], spool)
+    if not rows.height:
+        return []
+    spelled = pl.concat(rows.map(lambda batch: batch.raw("day").cast(pl.String)))
+    days = dates.parse(spelled, dates.ISO if job.every else time.date_format or dates.ISO)
+    return sorted(zip(spelled, days.dt.to_string(dates.ISO), strict=True), key=lambda pair: pair[1])

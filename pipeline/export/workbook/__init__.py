@@ -1,0 +1,1 @@
+"""A model as a workbook that works the regression step by step, in live formulas."""
