@@ -1,0 +1,142 @@
+"""What must hold after any fault, and ways to reach an exact point of a command without sleeping."""
+
+import math
+import subprocess
+import sys
+import time
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from pipeline.watch import listener
+from tests.conftest import Outcome
+
+# No test waits this long unless something hangs.
+HANG_SECONDS = 20
+READ = "AS c0.* FROM"
+WRITE = "INSERT INTO `pipeline_rows_"
+SWAP = "CREATE OR REPLACE VIEW `sales_predictions`"
+
+_VIEWS = {
+    "predictions": "SELECT run_id, COUNT(*), AVG(residual * residual) FROM {}_predictions "
+    "WHERE kind = 'fitted' GROUP BY run_id",
+    "metrics": "SELECT run_id, n, mse FROM {}_metrics WHERE split = 'train'",
+    "coefficients": "SELECT DISTINCT run_id FROM {}_coefficients",
+    "diagnostics": "SELECT DISTINCT run_id FROM {}_diagnostics",
+}
+
+
+def run_arguments(url, *more):
+    """The spool is the test's own folder, where `assert_tidy` looks."""
+    return ["run", "--db", url, "--table", "sales", "--spool", ".", "--force", *map(str, more)]
+
+
+def ask(connection, sql):
+    with closing(connection.cursor()) as cursor:
+        cursor.execute(sql)
+        return list(cursor.fetchall())
+
+
+def snapshot(db):
+    """A connection in an open transaction, which has its snapshot and has touched no view."""
+    connection = db.connect()
+    if db.is_sqlite:
+        ask(connection, "BEGIN")
+        ask(connection, "SELECT COUNT(*) FROM sqlite_master")
+    else:
+        ask(connection, "START TRANSACTION WITH CONSISTENT SNAPSHOT")
+    return connection
+
+
+def read_whole(connection, rows, model="sales", order=list):
+    """The run that the four views show. It must be one run, of `rows` rows, with metrics of those rows."""
+    seen = {view: ask(connection, _VIEWS[view].format(model)) for view in order(list(_VIEWS))}
+    assert [len(found) for found in seen.values()] == [1] * 4, seen
+    [(run, count, mse)], [(_, n, stored_mse)] = seen["predictions"], seen["metrics"]
+    assert {found[0][0] for found in seen.values()} == {run}, seen
+    assert count == n == rows, seen
+    assert math.isclose(mse, stored_mse, rel_tol=1e-9), seen
+    return run
+
+
+def whole_run(db, rows, model="sales"):
+    with closing(snapshot(db)) as connection:
+        return read_whole(connection, rows, model)
+
+
+def assert_tidy(db):
+    """Nothing is stored but the runs that are kept."""
+    kept = db.rows("SELECT run_id, token, state FROM pipeline_storage")
+    assert {state for *_, state in kept} <= {"kept"}
+    kinds = ["rows"] if db.is_sqlite else ["rows", "seal"]
+    tables = {name for name in db.tables() if name.startswith(("pipeline_rows_", "pipeline_seal_"))}
+    assert tables == {f"pipeline_{kind}_{run}_{token}" for run, token, _ in kept for kind in kinds}
+    assert db.rows("SELECT * FROM pipeline_batches") == []
+    assert db.rows("SELECT run_id FROM pipeline_runs WHERE status = 'running'") == []
+    assert {run for (run,) in db.rows("SELECT run_id FROM pipeline_documents")} <= {run for run, *_ in kept}
+    failed = "SELECT run_id FROM pipeline_metrics JOIN pipeline_runs USING (run_id) WHERE status = 'failed'"
+    assert db.rows(failed) == []
+    assert list(Path().glob("pipeline-*")) == []
+
+
+def assert_failed(outcome, status, words):
+    """Standard error holds the log and one line of error: no traceback, and no library's noise."""
+    said = [line for line in outcome.err.splitlines() if not line[:4].isdigit()]
+    assert (outcome.status, len(said)) == (status, 1), outcome.err
+    assert said[0].startswith("error: "), outcome.err
+    assert words in said[0]
+
+
+def until(condition):
+    deadline = time.monotonic() + HANG_SECONDS
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it never came to that"
+        time.sleep(0.02)
+    return found
+
+
+@contextmanager
+def during(stage, action):
+    """Call `action` as each step of a stage of `pipeline.run` or `predict` is reported. Yields its results."""
+    results = []
+
+    def report(name, *_):
+        if name == stage:
+            inner = listener.set(None)
+            results.append(action())
+            listener.reset(inner)
+
+    token = listener.set(report)
+    try:
+        yield results
+    finally:
+        listener.reset(token)
+    assert results, f"there was no stage {stage}"
+
+
+@contextmanager
+def started(*arguments, **options):
+    """The command as a process, in a group of its own as a terminal would make."""
+    command = [sys.executable, "-m", "pipeline", *arguments]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, start_new_session=True, **pipes, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def ended(process):
+    out, err = process.communicate(timeout=HANG_SECONDS)
+    return Outcome(process.returncode, out, err)
+
+
+@contextmanager
+def gate(db, row):
+    """A condition on `id` that is always true, and at which the server's scan stops, at `row`.
+
+    Yields it with a function that waits for a session to stop there, and returns its id.
+    """
+    waiting = f"SELECT id FROM information_schema.processlist WHERE db = '{db.name}' AND state = 'User lock'"
+    with closing(db.connect()) as holder:
+        ask(holder, f"DO GET_LOCK('{db.name}', 0)")
+        yield f"IF(id = {row}, GET_LOCK('{db.name}', 600), 1) >= 0", lambda: until(lambda: db.rows(waiting))[0][0]
