@@ -10,7 +10,9 @@ from pipeline.spec import read_options
 if TYPE_CHECKING:
     import pandas as pd
 
+    from pipeline.db.address import Address
     from pipeline.jobs.predict import Predicted
+    from pipeline.results.history import Run
     from pipeline.results.record import Record
 
 
@@ -23,7 +25,7 @@ class RunResult:
     status: str
     seconds: dict[str, float]
     _record: "Record" = field(repr=False)
-    _url: str = field(repr=False)
+    _address: "Address" = field(repr=False)
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -46,7 +48,7 @@ class RunResult:
         """Read from the database. They are this result's even after a later run, while it is kept."""
         from pipeline.jobs.lookup import predictions
 
-        return predictions(self._record.run, self._url)
+        return predictions(self._record.run, self._address)
 
 
 def run(
@@ -60,12 +62,10 @@ def run(
     from pipeline.jobs.definition import Order
 
     config, flags = Config.read(), read_options({"table": table, **options})
-    order, url = Order(config.with_job(flags), flags), config.results_url(results_db, db)
+    order, url = Order.of(config, flags), config.results_url(results_db, db)
     outcome = job.run(order, config.source_url(db), url)
     outcome.check()
-    return RunResult(
-        outcome.run.model, outcome.run.run_id, outcome.run.status, outcome.run.seconds, outcome.record, url
-    )
+    return _result(outcome.run, outcome.record, url)
 
 
 def predict(
@@ -89,4 +89,10 @@ def show(model: str, *, db: str | None = None, results_db: str | None = None) ->
 
     url = Config.read().results_url(results_db, db)
     record = lookup.show(model, url)
-    return RunResult(record.run.model, record.run.run_id, record.run.status, record.run.seconds, record, url)
+    return _result(record.run, record, url)
+
+
+def _result(run: "Run", record: "Record", url: str) -> RunResult:
+    from pipeline.db.address import parse
+
+    return RunResult(run.model, run.run_id, run.status, run.seconds, record, parse(url))

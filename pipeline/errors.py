@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Iterable
 
-_PASSWORD = re.compile(r"(://[^:/@\s]*:).*@")
+_PASSWORD = re.compile(r"(://[^:/@\s]*:)(?!PASSWORD@).*?@(?![^\s@]*@)")
 
 
 def without_passwords(text: str) -> str:

@@ -5,7 +5,7 @@ import math
 import operator
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
@@ -76,7 +76,9 @@ def _moment(value: object) -> str:
 def _names(value: object) -> tuple[str, ...]:
     if isinstance(value, str):
         value = [quoted.replace("``", "`") or bare.strip() for quoted, bare in _NAME.findall(_text(value))]
-    if not isinstance(value, list | tuple) or not value:
+        if not value:
+            raise ValueError("takes column names.")
+    if not isinstance(value, Iterable):
         raise ValueError(f"takes column names, not {value!r}.")
     return tuple(dict.fromkeys(map(_text, value)))
 
@@ -141,7 +143,9 @@ class Job:
     where: str | None = _option("source", _text, "SQL", "a condition on the source's rows")
     key: tuple[str, ...] = _option("source", _names, "A,B", "the columns that identify a row", ())
 
-    name: str | None = _option("model", _text, "NAME", "the model's name (default: the table's)")
+    name: str | None = _option(
+        "model", lambda value: _text(value).strip(), "NAME", "the model's name (default: the table's)"
+    )
     target: str | None = _option("model", _text, "COL", "the column to predict")
     features: tuple[str, ...] = _option("model", _names, "A,B", "the columns to predict it from", ())
     formula: str | None = _option("model", _text, "F", "the model, as in 'price ~ quantity * category'")
@@ -252,6 +256,12 @@ class Job:
 OPTIONS = {option.name: option for option in fields(Job)}
 DEFINING = {n for n, option in OPTIONS.items() if option.metadata["group"] != "running"} - {"name", "require"}
 
+# Any of these starts a definition afresh.
+SHAPING = {n for n, o in OPTIONS.items() if o.metadata["group"] in ("source", "model")} - {
+    "table",
+    "key",
+    "name",
+}
 # Those that `predict` takes too.
 SCORING = ("name", "key", "where", "date_format", "timeout", "workers", "spool")
 
@@ -282,20 +292,23 @@ def read_options(options: Mapping[str, Any], label: Callable[[str], str] = flag)
     for name, value in options.items():
         if name not in OPTIONS:
             raise InputError(f"{label(name)} is not an option.{did_you_mean(name, OPTIONS)}")
-        if value is not None:
-            try:
-                values[name] = OPTIONS[name].metadata["read"](value)
-            except ValueError as error:
-                raise InputError(f"{label(name)} {error}") from None
+        try:
+            if value is not None and (read := OPTIONS[name].metadata["read"](value)) != ():
+                values[name] = read
+        except ValueError as error:
+            raise InputError(f"{label(name)} {error}") from None
     return values
 
 
 def overlay(base: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    """`given` on top of `base`, less those of `base` that it replaces by other means."""
+    """`given` on top of `base`, less those of `base` that it replaces by other means. Gates add up."""
     replaced = {
         b for pair in _EXCLUSIVE for a, b in (pair, pair[::-1]) if given.get(a) and b not in ("time", "every")
     }
     if given.get("solver") == "ols":
         replaced |= {"learning_rate", "iterations"}
     kept = {name: value for name, value in base.items() if name not in replaced}
-    return {**kept, **given}
+    gates = (
+        {"require": (*base["require"], *given["require"])} if "require" in base.keys() & given.keys() else {}
+    )
+    return {**kept, **given, **gates}

@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 from pipeline.cli import text
 from pipeline.cli.reply import Reply
-from pipeline.cli.run import add_options
+from pipeline.cli.run import add_options, given_flags
 from pipeline.config import Config
 from pipeline.errors import InputError
 from pipeline.spec import SCORING
@@ -37,13 +37,19 @@ def predict_arguments(parser: argparse.ArgumentParser) -> None:
 def predict(args: argparse.Namespace) -> Reply:
     from pipeline import api
 
-    options = {name: getattr(args, name) for name in SCORING}
+    options = given_flags(args, SCORING)
     done = api.predict(args.model, args.other, db=args.db, results_db=args.results_db, **options)
-    rows = text.count(done.rows, "row" if args.other else "new row")
+    rows = text.count(done.rows - done.arrived, "row" if args.other else "new row")
     lines = [
         f"Scored {rows} into {done.view}, with run {done.run_id} of {done.model}.",
         *text.causes(done.notes),
     ]
+    if done.arrived:
+        lines.append(f"Scored {text.count(done.arrived, 'row')} again, whose actual value has arrived.")
+    if done.outdated:
+        lines.append(
+            f"Changed in the source or gone from it, until the next run: {text.count(done.outdated, 'row')}."
+        )
     if live := done.live:
         lines.append(
             f"Live, over {text.count(live['n'], 'row')} with an actual value: "
@@ -128,7 +134,7 @@ def drop(args: argparse.Namespace) -> Reply:
 
     model = upkeep.drop(args.model, url)
     return Reply(
-        {"model": model, "status": "dropped"}, f"Dropped the model {model}. Its source is untouched."
+        {"model": model, "status": "dropped"}, f"Dropped the results of {model}. Its source is untouched."
     )
 
 

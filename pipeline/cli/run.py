@@ -8,7 +8,7 @@ from typing import Any
 from pipeline.cli.reply import Reply, failure
 from pipeline.config import EMBEDDED, FILE, Config
 from pipeline.errors import InputError, PipelineError
-from pipeline.spec import OPTIONS, flag, overlay, read_options
+from pipeline.spec import OPTIONS, SHAPING, flag, read_options
 from pipeline.watch import log
 
 # Of several failed jobs, a fault that needs a person outranks one that may pass.
@@ -35,32 +35,39 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def add_options(parser: Any, names: Collection[str], helps: Mapping[str, str] | None = None) -> None:
     for name in names:
         about = OPTIONS[name].metadata
-        how = {"action": "append" if name == "require" else "store", "metavar": about["metavar"]}
+        how = {"action": "append" if OPTIONS[name].default == () else "store", "metavar": about["metavar"]}
         if not about["metavar"]:
             how = {"action": "store_true"}
         text = (helps or {}).get(name, about["help"])
         parser.add_argument(flag(name), default=None, help=text.replace("%", "%%"), **how)
 
 
+def given_flags(args: argparse.Namespace, names: Collection[str]) -> dict[str, Any]:
+    """A list of columns may be given in several flags."""
+    values = {name: getattr(args, name) for name in names}
+    return {n: ",".join(v) if isinstance(v, list) and n != "require" else v for n, v in values.items()}
+
+
 def main(args: argparse.Namespace) -> Reply:
-    config, flags = Config.read(), read_options({name: getattr(args, name) for name in OPTIONS})
-    if naming := {"table", "query", "name"} & set(flags):
-        if args.jobs:
-            raise InputError(f"a job's name and {flag(min(naming))} do not go together. Leave one out.")
-        return _run(
-            config.with_job(flags),
-            flags,
-            config.source_url(args.db),
-            config.results_url(args.results_db, args.db),
+    config, flags = Config.read(), read_options(given_flags(args, OPTIONS))
+    naming, shaping = flags.keys() & {"table", "query", "name"}, flags.keys() & {*SHAPING, "key"}
+    if any("://" in job for job in args.jobs):
+        raise InputError("a database's URL goes after --db.")
+    if naming and args.jobs:
+        raise InputError(
+            f'"{args.jobs[0]}" would be a job, which does not go with {flag(min(naming))}. '
+            "Put commas between columns, and quotes around a formula."
         )
-    if not args.jobs and not config.jobs:
-        raise InputError(f"name the rows to read, with --table or --query, or put jobs in {FILE}.")
+    if not naming and not args.jobs and (shaping or not config.jobs):
+        raise InputError(f"name the rows to read, with --table or --query, or a job of {FILE}.")
     urls = config.source_url(args.db), config.results_url(args.results_db, args.db)
+    if naming:
+        return _run(config, flags, None, *urls)
     replies = {}
     for name in args.jobs or config.jobs:
         log.info("job %s", name)
         try:
-            replies[name] = _run(overlay(config.job(name), flags), flags, *urls)
+            replies[name] = _run(config, flags, name, *urls)
         except Exception as error:
             replies[name] = failure(error)
     return Reply(
@@ -77,21 +84,21 @@ def demo(args: argparse.Namespace) -> Reply:
     config, default = Config.read(), f"sqlite:///{EMBEDDED}"
     url = config.source_url(args.db, default)
     prepare(url)
-    reply = _run(
-        {"table": TABLE}, {"table": TABLE}, url, config.results_url(args.results_db, args.db, default)
-    )
+    reply = _run(Config(), {"table": TABLE}, None, url, config.results_url(args.results_db, args.db, default))
     client = f"`sqlite3 {EMBEDDED}`" if url == default else "your SQL client"
     return replace(
         reply, text=reply.text + "\n" + _NEXT.format(client=client, db=" --db URL" * bool(args.db))
     )
 
 
-def _run(options: Mapping[str, Any], flags: Mapping[str, Any], source_url: str, results_url: str) -> Reply:
+def _run(
+    config: Config, flags: Mapping[str, Any], job: str | None, source_url: str, results_url: str
+) -> Reply:
     from pipeline.cli import summary
     from pipeline.jobs.definition import Order
     from pipeline.jobs.run import run
 
-    outcome = run(Order(options, flags), source_url, results_url)
+    outcome = run(Order.of(config, flags, job), source_url, results_url)
     reply = summary.reply(outcome.run, outcome.record)
     try:
         outcome.check()

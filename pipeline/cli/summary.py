@@ -79,7 +79,7 @@ def _coefficients(coefficients: pl.DataFrame, run: Run) -> list[str]:
             text.number(row["estimate"]),
             text.number(row["std_error"], 4),
             "<0.001"
-            if (row["p_value"] or 0) < 0.001 and row["p_value"] is not None
+            if row["p_value"] is not None and row["p_value"] < 0.001
             else text.number(row["p_value"], 2),
             text.cut(row["note"] or "", 60),
         )

@@ -73,4 +73,6 @@ def _base_table(connection: Connection, name: str, database: Database) -> str | 
         return None if tables.is_view[stored] else stored
     own = [table for table in tables.is_view if not table.startswith(("pipeline_", "sqlite_"))]
     hint = did_you_mean(name, own) or (f" It has {listed(own)}." if own else "")
+    if "." in name:
+        hint = " Another schema goes in the URL, or in a --query."
     raise InputError(f'{database.address.database} has no table "{name}" that this account can read.{hint}')

@@ -14,8 +14,8 @@ _DECLARED: dict[str, Kind] = {
     "REAL|FLOA|DOUB|DEC|NUMERIC": "number",
     "DATE|TIMESTAMP": "date",
 }
-# In a column of mixed values, the first of these that occurs.
-_STORED: dict[str, Kind] = {"blob": "binary", "text": "text", "real": "number", "integer": "integer"}
+# In a column of mixed values, the first of these that occurs. So a word among numbers is reported.
+_STORED: dict[str, Kind] = {"blob": "binary", "real": "number", "integer": "integer", "text": "text"}
 _KINDS: dict[Kind, tuple[Storage, str, str]] = {
     "integer": ("int", "BIGINT", "{}"),
     "number": ("float", "DOUBLE", "{}"),

@@ -23,7 +23,8 @@ def choose_target(columns: Columns, taken: Collection[str]) -> str:
             raise InputError(f"the target of {columns.owner} could be {listed(matches)}. Pass --target.")
     if not numbers:
         raise InputError(
-            f"{columns.owner} has no numeric column to predict. CAST one in a --query, and pass --target."
+            f"{columns.owner} has no numeric column left to predict. "
+            "Name one with --target, or CAST one in a --query."
         )
     candidates = listed(column.name for column in numbers)
     raise InputError(

@@ -1,69 +1,102 @@
-"""What a run's options mean, given the model's last published run."""
+"""What a run's options mean, given pipeline.toml and the model's last published run."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
+from pipeline.config import Config
 from pipeline.errors import InputError
 from pipeline.results.history import Run
-from pipeline.spec import DEFINING, OPTIONS, Job, overlay
+from pipeline.spec import OPTIONS, SHAPING, Job, overlay
+from pipeline.watch import log
 
-_SHAPING = {n for n, option in OPTIONS.items() if option.metadata["group"] in ("source", "model")} - {
-    "table",
-    "name",
-}
-# The default formula and key depend on these.
-_TIMING = ("time", "every", "horizon")
+_SOURCE = [name for name, option in OPTIONS.items() if option.metadata["group"] == "source"]
 
 
 @dataclass(frozen=True)
 class Order:
-    """`options` are checked, and hold the `flags` on top of the job in pipeline.toml, if there is one."""
+    """The `flags` that were given, and the options of the `job` in pipeline.toml that they go on top of."""
 
-    options: Mapping[str, Any]
     flags: Mapping[str, Any]
+    job: Mapping[str, Any] | None = None
+
+    @classmethod
+    def of(cls, config: Config, flags: Mapping[str, Any], job: str | None = None) -> Self:
+        """Naming a `job` names its model."""
+        if job:
+            options = config.job(job)
+            return cls({"name": options["name"], **flags}, options)
+        if job := config.job_for(flags.get("name"), flags.get("table")):
+            log.info("job %s", job)
+        return cls(flags, config.job(job) if job else None)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return overlay(self.job or {}, self.flags)
 
     @property
     def name(self) -> str:
-        if not (name := self.options.get("name") or self.options.get("table")):
-            # This raises the error that says what is missing.
-            return Job.of(self.options).model_name
-        return str(name)
+        options = self.options
+        return str(options.get("name") or options.get("table") or Job.of(options).model_name)
 
-    def resolve(self, last: Run | None) -> tuple[Job, dict[str, Any]]:
+    def resolve(self, last: Run | None, ignores_case: bool) -> tuple[Job, dict[str, Any]]:
         """The job to run, and the options to record as requested."""
-        given = dict(self.options)
-        if last:
-            given.setdefault("keep_runs", last.keep_runs)
-        if last and self._is_bare(last):
-            requested = Job.of(overlay(last.requested, given))
-            if any(bool(getattr(requested, name)) != (name in last.requested) for name in _TIMING):
-                return requested, requested.definition()
-            return Job.of(overlay(last.definition, given)), requested.definition()
-        job = Job.of(given)
-        if (
-            last
-            and self._is_configured
-            and job.definition() == last.requested
-            and not self.flags.get("search")
-        ):
-            running = {name: value for name, value in given.items() if name not in DEFINING}
-            return Job.of(last.definition | running), last.requested
-        return job, job.definition()
+        given = self.options
+        if not last:
+            if not given.keys() & {"table", "query"}:
+                raise InputError(
+                    f'there is no model "{self.name}" to repeat. Name its rows, with --table or --query.'
+                )
+            return Job.of(given), Job.of(given).definition()
+        table = last.requested.get("table", "")
+        if ignores_case and table and given.get("table", "").lower() == table.lower():
+            given["table"] = table
+        repeats = bool(self.job) or (given.get("table", table) == table and not SHAPING & given.keys())
+        job = self._merged(given, last, repeats)
+        requested = job.definition()
+        if repeats and _shape(requested) == _shape(last.requested) and not self.flags.get("search"):
+            job = _as_settled(job, last.job, job.key == tuple(last.requested.get("key", ())))
+        return job, requested
 
-    def check_same(self, last: Run | None, what: str, before: object, now: object) -> None:
-        """Dashboards read a model's views, so only a name given on purpose may change what they mean."""
-        if last and "name" not in self.options and before != now:
+    def check_same(self, last: Run, what: str, before: object, now: object, *options: str) -> None:
+        """Dashboards read a model's views, so only its name, or an edit of its job, may change their meaning.
+
+        `options` are those that decide `what`.
+        """
+        edited = self.job and not self.flags.keys() & set(options)
+        if before != now and "name" not in self.flags and not edited:
             raise InputError(
                 f"the model {last.model} has another {what}: {before or 'none'}, not {now or 'none'}. "
                 f"Pass --name with a new name to keep both, or --name {last.model} to replace it."
             )
 
-    @property
-    def _is_configured(self) -> bool:
-        return self.options != self.flags
+    def _merged(self, given: dict[str, Any], last: Run, repeats: bool) -> Job:
+        if self.job or (not repeats and given.keys() & {"table", "query"}):
+            return Job.of(given)
+        kept = {name: value for name, value in last.requested.items() if repeats or name in _SOURCE}
+        try:
+            return Job.of(overlay(kept, given))
+        except InputError as error:
+            raise InputError(
+                f"{error} This run repeats the options of run {last.run_id}; "
+                "to start afresh, give --target or --formula."
+            ) from None
 
-    def _is_bare(self, last: Run) -> bool:
-        table = str(last.definition.get("table"))
-        same_table = str(self.options.get("table", table)).lower() == table.lower()
-        return same_table and not self._is_configured and not _SHAPING & set(self.options)
+
+def _shape(requested: Mapping[str, Any]) -> list[object]:
+    """All that the default formula and key depend on."""
+    timing = [requested.get("time"), requested.get("every"), "horizon" in requested]
+    return [*(requested.get(name) for name in sorted(SHAPING)), requested.get("table"), *timing]
+
+
+def _as_settled(job: Job, settled: Job, same_key: bool) -> Job:
+    """With the formula and key that the last run came to. Rows that chose its terms stay out of the test."""
+    return replace(
+        job,
+        formula=settled.formula,
+        target=settled.target,
+        features=(),
+        search=False,
+        key=settled.key if same_key else job.key,
+        holdout=job.holdout or settled.holdout * job.search,
+    )

@@ -6,6 +6,7 @@ from sqlalchemy import Connection
 
 from pipeline.data import dates
 from pipeline.data.rows import Batch
+from pipeline.db.address import Address
 from pipeline.db.database import Database
 from pipeline.db.migrate import revision
 from pipeline.extract.scan import extract
@@ -39,20 +40,23 @@ def runs(
         return record.reading(database, work) if name or database.transact(revision) else ([], set(), {})
 
 
-def predictions(run: Run, url: str) -> "pd.DataFrame":
+def predictions(run: Run, address: Address) -> "pd.DataFrame":
     import pandas as pd
     import polars as pl
 
-    with Database.at(url, read_only=True) as database, scratch() as spool:
+    with Database(address, read_only=True) as database, scratch() as spool:
         storage = record.reading(database, lambda connection: record.storage_of(connection, run))
         query = f"SELECT {storage.listing(database.is_sqlite)} FROM {storage.table}"
         source = reflect(database, Job(query=query))
         rows = extract(source, [column.name for column in source.columns], spool)
         batches, frame = [Batch(rows.columns, part) for part in rows.parts], {}
+        assert storage.layout
+        carried = zip(storage.layout.names, storage.layout.columns, strict=True)
+        dated = {name: c.date_format for name, c in carried if c.kind == "date" and c.date_format}
         for column in rows.columns:
             values = pl.concat(batch.raw(column.name) for batch in batches)
-            if column.kind == "date":
-                values = dates.parse(values, dates.ISO)
+            if column.name in dated:
+                values = dates.parse(values, dated[column.name])
             elif column.kind == "binary":
                 values = values.str.decode("hex")
             frame[column.name] = values.to_pandas()

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from pipeline.fit import keys, scoring
 from pipeline.fit.assess import Scored, score
 from pipeline.fit.metrics import Errors
 from pipeline.fit.predictions import carried_field
+from pipeline.jobs import arrivals
 from pipeline.jobs.workplace import Workplace, computing, workplace
 from pipeline.model.model import Model
 from pipeline.results import figures, history, record, views, writer
@@ -33,7 +35,11 @@ _NEW_ROWS = "new rows"
 
 @dataclass(frozen=True)
 class Predicted:
-    """`rows` were written to `view`, and `predicted` of them have a value. `live` is the overall metrics."""
+    """`rows` were written to `view`, and `predicted` of them have a value. `live` is the overall metrics.
+
+    Of the rows, `arrived` had been stored without their actual value. `outdated` stored rows have changed in
+    the source, or left it.
+    """
 
     model: str
     run_id: int
@@ -43,6 +49,8 @@ class Predicted:
     notes: dict[str, int]
     live: dict[str, Any] | None
     seconds: dict[str, float]
+    arrived: int = 0
+    outdated: int = 0
 
 
 def predict(
@@ -54,9 +62,11 @@ def predict(
             raise InputError(f"{flag(option)} is not an option of predict.")
         if option in ("name", "key", "where") and not other:
             raise InputError(f"{flag(option)} needs --from. Without it, the model's own source is scored.")
+    if other is not None and not other.strip():
+        raise InputError("--from is empty.")
     prefix = options.get("name", other)
     views.check_prefix(prefix or "")
-    with workplace(source_url, results_url, options.get("timeout")) as place:
+    with workplace(source_url, results_url, options.get("timeout"), create=False) as place:
         name = record.reading(place.results, lambda connection: record.known_model(connection, name))
         with claim(place.results, name, place.watch, prefix or name) as held:
             run = held.lock.transact(lambda connection: record.published(connection, name))
@@ -90,29 +100,33 @@ class _Scorer:
         watch, lock, run_id = self.place.watch, self.claim.lock, self.run.run_id
         self.place.check_origin(self.run)
         storage = lock.transact(lambda connection: record.storage_of(connection, self.run))
-        assert storage.layout
+        layout = storage.layout
+        assert layout
         with watch.stage("extract"):
-            rows = self._unscored(storage, storage.layout)
-        scored = live = None
-        if rows.height:
-            with watch.stage("score"):
-                scored = self._score(
-                    rows, [column.name for column in storage.layout.columns], storage.layout.key
-                )
+            found = arrivals.find(self.place, self.job, self.model, storage, self.spool)
+        with watch.stage("score"):
+            carried = [column.name for column in layout.columns]
+            new, arrived = (
+                self._score(rows, carried, layout.key) if rows.height else None
+                for rows in (found.new, found.arrived)
+            )
+        both = new + arrived if new and arrived else new or arrived
 
-            def save(connection: Connection) -> pl.DataFrame | None:
-                writer.add(connection, storage, scored.parts, self.spool.executor)
-                # The stored rows are no longer those that the run read.
-                history.amend(connection, run_id, fingerprint=None)
-                return self._record_live(
-                    connection, _NEW_ROWS, _with_earlier(connection, run_id, scored.errors)
-                )
+        def save(connection: Connection, errors: Errors) -> pl.DataFrame | None:
+            writer.delete(connection, storage, found.superseded)
+            for scored in filter(None, (arrived, new)):
+                writer.add(connection, storage, scored.parts, self.spool.executor, replace=scored is arrived)
+            # The stored rows are no longer those that the run read.
+            history.amend(connection, run_id, fingerprint=None)
+            return self._record_live(connection, _NEW_ROWS, _with_earlier(connection, run_id, errors))
 
-            with watch.stage("write"):
-                live = lock.transact(save)
+        with watch.stage("write"):
+            live = lock.transact(partial(save, errors=both.errors)) if both else None
         watch.disarm()
         self.claim.retire([work])
-        return self._account(storage, scored, live)
+        return replace(
+            self._account(storage, both, live), arrived=found.arrived.height, outdated=found.outdated
+        )
 
     def other_table(self, storage: Storage) -> Predicted:
         watch, lock, model, job = self.place.watch, self.claim.lock, self.model, self.job
@@ -128,13 +142,15 @@ class _Scorer:
             others = [column.name for column in source.columns if not declared and keys.may_identify(column)]
             rows = extract(source, source.columns.names([*needed, *axes, *declared, *others]), self.spool)
         if not rows.height:
-            raise InputError(f"{job.source_name} has no rows to score.")
+            raise InputError(f"{job.source_name} has no rows{' that match --where' * bool(job.where)}.")
         with watch.stage("score"):
+            if self.run.job.every:
+                scoring.check_periods(rows, replace(self.run.job, date_format=job.date_format))
             key = keys.find_key(rows, given, source.unique, axes if time else (), formula.target.column)
             carried = keys.carried_columns(rows, key, axes, source.columns.names(formula.inputs))
             scored = self._score(rows, list(carried), len(key))
         columns = [rows.columns[name] for name in carried]
-        layout = Layout.of(columns, len(key), scored.tally.longest, model.is_log, null_keys=False)
+        layout = Layout.of(columns, len(key), scored.tally.longest, model.is_log, numbered=False)
         with watch.stage("write"):
             created = lock.transact(lambda connection: storage.create(connection, layout))
             writer.fill(self.place.results, created, scored.parts, self.spool.executor)
@@ -145,38 +161,8 @@ class _Scorer:
             self.claim.recover()
         return self._account(storage, scored, live)
 
-    def _unscored(self, storage: Storage, layout: Layout) -> Rows:
-        job, model, carried = self.job, self.model, [column.name for column in layout.columns]
-        source = reflect(self.place.source, job)
-        rows = extract(
-            source,
-            source.columns.names([*scoring.needed_columns(model, source.columns), *carried]),
-            self.spool,
-        )
-        if not rows.height:
-            return rows
-        if job.every:
-            rows = scoring.in_periods(model, rows, job)
-        elif job.key:
-            keys.find_key(rows, rows.columns.names(job.key), source.unique, (), "")
-        for column in layout.columns:
-            if rows.columns[column.name].sql_type != column.sql_type:
-                raise InputError(
-                    f"{column.name} was {column.sql_type} in run {self.run.run_id}, and is now "
-                    f"{rows.columns[column.name].sql_type}. Run the model again."
-                )
-        identity = layout.columns[: len(job.key) or None]
-        fields = [carried_field(i) for i in range(len(identity))]
-        stored = extract(
-            reflect(self.place.results, Job(table=storage.table)), [*fields, "actual"], self.spool
-        )
-        stored = stored.describing(replace(c, name=name) for c, name in zip(identity, fields, strict=True))
-        target = model.lens.design.formula.target.column
-        return scoring.unscored(rows, stored, [column.name for column in identity], target, bool(layout.key))
-
     def _score(self, rows: Rows, carried: list[str], key: int) -> Scored:
-        given = None if self.job.every else self.job.date_format
-        scored = score(scoring.with_dates(self.model, rows, given), self.model, carried)
+        scored = score(scoring.with_dates(self.model, rows, self.job.date_format), self.model, carried)
         by_key = [carried_field(i) for i in range(key)]
         return replace(scored, parts=sort(self.spool, scored.parts, by_key)) if key else scored
 

@@ -54,11 +54,14 @@ def _begin(connection: Connection, order: Order, place: Workplace, held: Claim) 
     views.check_free(connection, held.model, held.model)
     shown = record.shown(connection, held.model)
     last = shown or next(iter(history.latest(connection, held.model, 1, "published")), None)
-    job, requested = order.resolve(last)
+    job, requested = order.resolve(last, ignores_case=place.source.is_sqlite)
     if last:
         for option in ("table", "query", "where"):
-            order.check_same(last, f"--{option}", last.definition.get(option), getattr(job, option))
+            order.check_same(last, f"--{option}", last.definition.get(option), getattr(job, option), option)
         order.check_same(last, "source database", last.origin or "its own", place.origin or "its own")
+        job = replace(
+            job, keep_runs=order.options.get("keep_runs") or history.keep_runs(connection, held.model)
+        )
     run_id = history.begin(connection, held.model, job, requested, place.origin)
     storage = Storage.new(held.model, run_id, held.model, job.spool)
     held.start(connection, storage)
@@ -81,7 +84,10 @@ class _Attempt:
         with stage("extract"):
             source = reflect(self.place.source, job)
             asked = request(job, source.columns, source.unique)
-            order.check_same(last, "target", last and last.summary["target"], asked.outline.target)
+            if last:
+                order.check_same(
+                    last, "target", last.summary["target"], asked.outline.target, "target", "formula"
+                )
             rows = extract(source, asked.wanted, spool)
         with stage("profile"):
             planned = plan(asked, rows)
@@ -93,6 +99,8 @@ class _Attempt:
             return self._leave_unchanged(self.shown, facts)
         with stage("fit"):
             analysis = analyse(setting, last.profile if last else {})
+        if last and last.summary["formula"] == job.formula and not job.features:
+            analysis.summary["left_out"] = last.summary["left_out"]
         found, counts = _figures(self.storage.run_id, analysis), analysis.summary["rows"]
         facts |= {"rows_fitted": counts["fitted"], "summary": analysis.summary, "profile": analysis.profile}
         if failure := self._failed_gates(found):
@@ -112,8 +120,9 @@ class _Attempt:
         if not failure:
             lock.transact(lambda connection: views.complete(connection, shown.model))
             # The options may have been put another way, and the next run compares its own with them.
-            carried = {"requested": ended.requested, "keep_runs": ended.keep_runs}
-            lock.transact(lambda connection: history.amend(connection, shown.run_id, **carried))
+            lock.transact(
+                lambda connection: history.amend(connection, shown.run_id, requested=ended.requested)
+            )
             self.claim.prune(shown.run_id, self.job.keep_runs)
         return Outcome(ended, published)
 
@@ -171,10 +180,12 @@ def _figures(run_id: int, analysis: Analysis) -> Figures:
 
 def _layout(setting: Setting, analysis: Analysis) -> Layout:
     planned, job = setting.plan, setting.plan.job
-    return Layout.of(
-        [planned.rows.columns[name] for name in planned.carried],
-        len(job.key),
-        analysis.tally.longest,
-        analysis.model.is_log,
-        null_keys=bool(job.every and job.by) or bool(job.horizon and set(job.key) != {*job.by, job.time}),
-    )
+    columns = [planned.rows.columns[name] for name in planned.carried]
+    # A period's segment may be NULL. A forecast has no other key than segment and time, and spells a text
+    # date in its own way.
+    numbered = bool(job.every and job.by)
+    if job.horizon and job.time:
+        numbered |= (
+            set(job.key) != {*job.by, job.time} or planned.rows.columns[job.time].sql_type == "VARCHAR"
+        )
+    return Layout.of(columns, len(job.key), analysis.tally.longest, analysis.model.is_log, numbered)

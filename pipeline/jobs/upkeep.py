@@ -10,7 +10,7 @@ from pipeline.db.database import Database
 from pipeline.errors import InputError
 from pipeline.results import figures, history, record, views
 from pipeline.results.claim import Claim, claim
-from pipeline.results.storage import kept_runs, stored
+from pipeline.results.storage import kept_runs, owners, stored
 from pipeline.watch import Watch
 
 
@@ -36,6 +36,10 @@ def rollback(name: str, to: int | None, url: str) -> tuple[str, int | None, int]
 
 def drop(name: str, url: str) -> str:
     """The history goes last, so that a drop that is cut short can be given again."""
+    with Database.at(url) as database:
+        owner, prefix = record.reading(database, owners).get(name.lower(), (None, None))
+    if owner and prefix and owner != prefix:
+        return _drop_scored_table(owner, prefix, url)
     with _claimed(name, url) as held:
         model, transact = held.model, held.lock.transact
         storages = transact(lambda connection: stored(connection, model=model))
@@ -46,6 +50,14 @@ def drop(name: str, url: str) -> str:
             held.discard(storage)
         transact(partial(_forget, model))
         return model
+
+
+def _drop_scored_table(model: str, prefix: str, url: str) -> str:
+    """What `predict --from` published."""
+    with _claimed(model, url) as held:
+        held.lock.transact(partial(views.drop, prefix=prefix, of_model=False))
+        held.retire(held.lock.transact(lambda connection: stored(connection, model=model, prefix=prefix)))
+        return prefix
 
 
 def _forget(model: str, connection: Connection) -> None:

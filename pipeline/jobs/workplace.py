@@ -32,17 +32,19 @@ class Workplace:
     def check_origin(self, run: Run) -> None:
         if run.origin != self.origin:
             raise InputError(
-                f"{run.model} was fitted on {run.origin or self.results.address}, not on {self.source.address}. "
-                "Pass that as --db."
+                f"{run.model} was fitted on {run.origin or self.results.address}, "
+                f"not on {self.source.address}. Pass that as --db."
             )
 
 
 @contextmanager
-def workplace(source_url: str, results_url: str, timeout: float | None = None) -> Iterator[Workplace]:
+def workplace(
+    source_url: str, results_url: str, timeout: float | None = None, create: bool = True
+) -> Iterator[Workplace]:
     with (
         Watch(timeout) as watch,
         Database.at(source_url, read_only=True) as source,
-        Database.at(results_url, create=True) as results,
+        Database.at(results_url, create=create) as results,
     ):
         watch.on_stop(source.stop)
         yield Workplace(source, results, watch)

@@ -65,6 +65,14 @@ def latest(connection: Connection, model: str | None, limit: int, status: str | 
     return _read(connection, select(runs).filter_by(**wanted).order_by(runs.c.run_id.desc()).limit(limit))
 
 
+def keep_runs(connection: Connection, model: str) -> int:
+    """As the model's latest good run had it, which after a rollback is not the published one."""
+    good = select(runs.c.keep_runs).where(
+        runs.c.model == model, runs.c.status.in_(["published", "unchanged"])
+    )
+    return connection.scalar(good.order_by(runs.c.run_id.desc()).limit(1)) or Job.keep_runs
+
+
 def run_ids(connection: Connection, model: str) -> list[int]:
     return list(connection.scalars(select(runs.c.run_id).filter_by(model=model)))
 

@@ -31,14 +31,14 @@ class Layout:
 
     @classmethod
     def of(
-        cls, columns: Sequence[Column], key: int, longest: Sequence[int], is_log: bool, null_keys: bool
+        cls, columns: Sequence[Column], key: int, longest: Sequence[int], is_log: bool, numbered: bool
     ) -> Self:
-        """`longest` is the most characters in each column. Forecast rows may have `null_keys`."""
+        """`longest` is the most characters in each column."""
         share = min(_USUAL_LENGTH, _INDEX_CHARACTERS // (sum(map(_has_length, columns[:key])) or 1))
         sized = list(map(_sized, columns, longest, [share] * key + [_USUAL_LENGTH] * len(columns)))
         if key > _INDEX_PARTS or sum(column.length or 0 for column in sized[:key]) > _INDEX_CHARACTERS:
             key = 0
-        return cls(tuple(sized), key, null_keys or not key, is_log)
+        return cls(tuple(sized), key, numbered or not key, is_log)
 
     @classmethod
     def from_json(cls, text: str) -> Self:

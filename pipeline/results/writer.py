@@ -1,5 +1,6 @@
 """Writes prediction rows from the spool to their table."""
 
+import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -10,9 +11,10 @@ from sqlalchemy import Connection
 
 from pipeline.data.spool import Part, starts
 from pipeline.db.database import Database
-from pipeline.db.failures import Duplicate
+from pipeline.db.failures import BadStatement, Duplicate
 from pipeline.db.insert import insert
 from pipeline.db.schema import batches
+from pipeline.errors import InputError
 from pipeline.executor import Executor
 from pipeline.fit.keys import not_unique
 from pipeline.fit.predictions import VALUES, carried_field
@@ -21,6 +23,7 @@ from pipeline.results.storage import Storage
 
 # A transaction's rows. Few enough to share out a small table, and to roll back at once.
 BATCH_ROWS = 1 << 15
+_DELETED_AT_ONCE = 5000
 
 
 @dataclass(frozen=True)
@@ -41,15 +44,23 @@ def fill(database: Database, storage: Storage, parts: Sequence[Part], executor: 
     executor.each(partial(_write_once, database, storage, executor.remote), pieces, width)
 
 
-def add(connection: Connection, storage: Storage, parts: Sequence[Part], executor: Executor) -> None:
-    """In the caller's transaction, to a published table. A row replaces one with the same key."""
+def add(
+    connection: Connection, storage: Storage, parts: Sequence[Part], executor: Executor, replace: bool
+) -> None:
+    """In the caller's transaction, to a published table. With `replace`, in place of rows with their keys."""
     assert storage.layout
     query = f"SELECT MAX({NUMBER}) FROM {storage.table}"
-    last = connection.exec_driver_sql(query).scalar_one() if storage.layout.numbered else 0
-    pieces = _batches(parts, last + 1)
+    last = connection.exec_driver_sql(query).scalar() if storage.layout.numbered else None
+    pieces = _batches(parts, (last or 0) + 1)
     for batch in pieces:
-        insert(connection, storage.table, _rows(storage, batch), replace=True)
+        _insert(connection, storage, _rows(storage, batch), replace)
         executor.watch.progress(batch.number + 1, len(pieces))
+
+
+def delete(connection: Connection, storage: Storage, numbers: Sequence[int]) -> None:
+    for at in range(0, len(numbers), _DELETED_AT_ONCE):
+        listing = ",".join(map(str, numbers[at : at + _DELETED_AT_ONCE]))
+        connection.exec_driver_sql(f"DELETE FROM {storage.table} WHERE {NUMBER} IN ({listing})")
 
 
 def _batches(parts: Sequence[Part], first_row: int) -> list[_Batch]:
@@ -66,16 +77,27 @@ def _write_once(database: Database, storage: Storage, remote: bool, batch: _Batc
             connection.execute(batches.insert(), {"token": storage.token, "batch": batch.number})
         except Duplicate:
             return
-        try:
-            insert(connection, storage.table, rows)
-        except Duplicate as error:
-            assert storage.layout
-            key = tuple(column.name for column in storage.layout.columns[: storage.layout.key])
-            value = str(error).removeprefix("Duplicate entry ").partition(" for key ")[0]
-            raise not_unique(key, f"under its collation, {value}") from None
+        _insert(connection, storage, rows)
 
     with ExitStack() as stack:
         (stack.enter_context(database) if remote else database).transact(work)
+
+
+def _insert(connection: Connection, storage: Storage, rows: pl.DataFrame, replace: bool = False) -> None:
+    assert storage.layout
+    names = [column.name for column in storage.layout.columns]
+    try:
+        insert(connection, storage.table, rows, replace=replace)
+    except Duplicate as error:
+        value = str(error).removeprefix("Duplicate entry ").partition(" for key ")[0]
+        raise not_unique(tuple(names[: storage.layout.key]), f"under its collation, {value}") from None
+    except BadStatement as error:
+        if field := re.search(r"too long for column 'k(\d+)'", str(error)):
+            name = names[int(field[1])]
+            raise InputError(
+                f"{name} now has longer values than the run stored. Run the model again."
+            ) from None
+        raise
 
 
 def _rows(storage: Storage, batch: _Batch) -> pl.DataFrame:

@@ -36,6 +36,8 @@ def refused(outcome, status, message):
         (["run", "--table", "retails", "--fromula", "x"], 'Did you mean "--formula"?'),
         (["run", "retails"], "To run a table, write --table retails."),
         (["run"], "name the rows to read"),
+        (["run", "--name", "nosuch"], 'there is no model "nosuch"'),
+        (["run", "--table", "retails", "--features", "size", "region"], "commas between columns"),
         (["show", "retails"], "holds no results yet"),
         (["predict", "retails", "--key", "id"], "--key needs --from"),
     ],
@@ -72,7 +74,13 @@ def test_wrong_urls_show_no_password(mysql, cli):
 
 @pytest.mark.parametrize(
     "arguments",
-    [["run", "--password", "s3cret"], ["run", "-ps3cret"], ["run", "--pw=s3cret"], ["mysql://u:s3cret@h/d"]],
+    [
+        ["run", "--password", "s3cret"],
+        ["run", "-ps3cret"],
+        ["run", "--pw=s3cret"],
+        ["mysql://u:s3cret@h/d"],
+        ["run", "mysql://u:s3cret@h/d", "--db", "sqlite:///x.db"],
+    ],
 )
 def test_a_misplaced_password_is_not_repeated(cli, arguments):
     outcome = cli(*arguments)

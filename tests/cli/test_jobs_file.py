@@ -34,12 +34,36 @@ def test_a_table_uses_its_job_with_flags_on_top(write, cli, sqlite):
     assert list(estimates(sqlite, "nightly")) == ["Intercept", "size"]
 
 
+def test_flags_change_a_jobs_meaning_only_if_it_is_named(write, cli):
+    write('[jobs.t]\nrequire = "n > 50"')
+    assert cli("run").status == 0
+    for flags in (
+        ["--table", "t", "--target", "size"],
+        ["--table", "t", "--where", "id > 1"],
+        ["--where", "id > 1"],
+    ):
+        assert cli("run", *flags).status == 2
+    assert cli("run", "t", "--where", "id > 1").status == 0
+    assert cli("run", "t", "--where", "id > 30", "--require", "r2 > 0").status == 3
+
+
+def test_the_files_results_database_is_never_ignored(mysql, sqlite, cli):
+    mysql.put("t", sales(), "id")
+    Path("pipeline.toml").write_text(f'database = "{mysql.url}"\nresults_database = "{sqlite.url}"')
+    respelled = f"{mysql.url}{'&' if '?' in mysql.url else '?'}connect_timeout=9"
+    assert (cli("run", "--table", "t", "--db", respelled).status, mysql.tables()) == (0, {"t"})
+    assert "Pass --results-db" in cli("run", "--table", "t", "--db", "sqlite:///other.db").err
+
+
 def test_a_job_keeps_its_features_until_it_is_edited(write, cli, sqlite):
     write("[jobs.t]\nridge = 2")
     cli("run")
     sqlite.execute("ALTER TABLE t ADD COLUMN extra INT", "UPDATE t SET extra = id % 7")
     assert cli("run", "--json").json["jobs"][0]["status"] == "unchanged"
-    write("[jobs.t]")
+    cli("run", "t", "--ridge", "5")
+    definition = cli("run", "--json").json["jobs"][0]["definition"]
+    assert (definition["ridge"], "extra" in definition["formula"]) == (2, False)
+    write('[jobs.t]\ntarget = "price"')
     definition = cli("run", "--json").json["jobs"][0]["definition"]
     assert ("ridge" in definition, "extra" in definition["formula"]) == (False, True)
 
@@ -50,6 +74,7 @@ def test_a_job_keeps_its_features_until_it_is_edited(write, cli, sqlite):
         ("[jobs.t]\nholdout = 20", "jobs.t.holdout takes a fraction below 1"),
         ('[jobs.t]\nsearch = "yes"', "jobs.t.search takes true or false"),
         ('[jobs.t]\nrequire = ["rsme < 1"]', 'jobs.t.require knows no metric "rsme"'),
+        ('[jobs.t]\n[jobs.u]\nname = "T"', "Give each its own name"),
         ("[job.t]", 'unknown key "job". Did you mean "jobs"?'),
         ("[jobs.t", "cannot be read as UTF-8 TOML"),
     ],

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pipeline
-from pipeline.fit.scoring import _unmatched
+from pipeline.fit.pending import unmatched
 from tests.sales import append, oracle, row_tables, sales
 
 
@@ -90,6 +90,63 @@ def test_forecasts_meet_their_actual_values(db):
     np.testing.assert_allclose(after["actual"], [*sums, np.nan, np.nan])
 
 
+@pytest.mark.parametrize("key", ["id", None])
+def test_a_forecast_gives_way_to_the_row_of_its_day(db, key):
+    frame = sales(12).assign(day=[f"{day}/1/2024" for day in range(13, 25)])
+    frame = frame if key else frame[["day", "price"]]
+    db.put("t", frame[:10], key)
+    pipeline.run("t", db=db.url, time="day", horizon=3)
+    append(db, "t", frame[10:])
+    assert [pipeline.predict("t", db=db.url).rows for _ in range(2)] == [2, 0]
+    kinds = dict(db.rows("SELECT kind, COUNT(*) FROM t_predictions GROUP BY kind"))
+    assert kinds == {"fitted": 10, "scored": 2, "forecast": 1}
+
+
+def test_without_a_key_an_actual_value_arrives_too(db):
+    db.put("t", pd.DataFrame({"x": [1, 2, 4, 4, 4], "y": [2, 4, 8, None, None]}))
+    pipeline.run("t", db=db.url)
+    db.execute("UPDATE t SET y = 9 WHERE y IS NULL", "DELETE FROM t WHERE x = 1")
+    done = [pipeline.predict("t", db=db.url) for _ in range(2)]
+    assert [(d.rows, d.arrived, d.outdated) for d in done] == [(2, 2, 1), (0, 0, 1)]
+    assert db.rows("SELECT actual FROM t_predictions WHERE x = 4 ORDER BY 1") == [(8,), (9,), (9,)]
+
+
+@pytest.mark.parametrize(
+    ("code", "message"), [("K1", "'K1' occurs twice"), ("k" * 300, "code now has longer")]
+)
+def test_a_new_key_that_cannot_be_stored_changes_nothing(mysql, code, message):
+    mysql.put("t", sales().assign(code=[f"k{i}" for i in range(60)]))
+    mysql.execute("ALTER TABLE t MODIFY code TEXT")
+    pipeline.run("t", db=mysql.url, key="code")
+    before = mysql.rows("SELECT * FROM t_predictions")
+    append(mysql, "t", sales(2).assign(code=["a", code]))
+    with pytest.raises(pipeline.InputError, match=message):
+        pipeline.predict("t", db=mysql.url)
+    assert mysql.rows("SELECT * FROM t_predictions") == before
+
+
+def test_a_file_loaded_again_with_its_rows_moved_is_refused(db, cli, tmp_path):
+    def load(frame):
+        frame[["size", "price"]].to_csv(tmp_path / "t.csv", index=False)
+        assert cli("load", "t.csv", "--table", "t", "--replace", "--db", db.url).status == 0
+
+    load(sales()[1:50])
+    pipeline.run("t", db=db.url)
+    load(sales()[1:])
+    assert pipeline.predict("t", db=db.url).rows == 10
+    load(sales())
+    with pytest.raises(pipeline.InputError, match="row numbers"):
+        pipeline.predict("t", db=db.url)
+
+
+def test_a_model_of_periods_does_not_score_transactions(sqlite):
+    sqlite.put("t", sales().assign(day=pd.date_range("2024-01-01", periods=60).date), "id")
+    pipeline.run("t", db=sqlite.url, time="day", every="week")
+    with pytest.raises(pipeline.InputError, match="one row for each week"):
+        pipeline.predict("t", "t", name="daily", db=sqlite.url)
+    assert pipeline.predict("t", "t", name="weekly", where="id % 7 = 1", db=sqlite.url).predicted == 9
+
+
 def test_another_table_needs_no_target(db, cli):
     db.put("t", sales(), "id")
     pipeline.run("t", db=db.url)
@@ -119,7 +176,7 @@ def test_another_table_is_read_with_the_fitted_date_format(db):
     [
         ("plans", sales().drop(columns="size"), 'plans has no column "size"'),
         ("plans", sales().assign(size="big"), "takes size for a number"),
-        ("plans", sales()[:0], "has no rows"),
+        ("plans", sales()[:0], "plans has no rows"),
         ("fitted", sales(), "belongs to the model fitted"),
     ],
 )
@@ -133,14 +190,16 @@ def test_another_table_that_does_not_suit(db, other, frame, message):
     assert db.tables() == tables
 
 
-def test_a_run_does_not_take_over_the_view_of_predict(db):
+def test_a_run_does_not_take_over_the_view_of_predict(db, cli):
     db.put("t", sales(), "id"), db.put("plans", sales(), "id")
     pipeline.run("t", db=db.url), pipeline.predict("t", "plans", db=db.url)
     with pytest.raises(pipeline.InputError, match="belongs to the model t"):
         pipeline.run("plans", db=db.url)
+    assert cli("drop", "plans", "--yes", "--db", db.url).status == 0
+    assert (pipeline.run("plans", db=db.url).status, len(row_tables(db))) == ("published", 2)
 
 
 @given(st.lists(st.integers(0, 5)), st.lists(st.integers(0, 5)))
 def test_matching_is_the_difference_of_multisets(ours, theirs):
     ours, theirs = np.array(ours, np.uint64), np.array(theirs, np.uint64)
-    assert Counter(ours[_unmatched(ours, theirs)]) == Counter(ours) - Counter(theirs)
+    assert Counter(ours[unmatched(ours, theirs)]) == Counter(ours) - Counter(theirs)

@@ -123,6 +123,19 @@ def test_keep_runs_bounds_predictions_and_not_history(db, run):
         first.predictions()
 
 
+def test_a_rollback_does_not_bring_back_an_older_keep_runs(db, run, cli):
+    run(keep_runs=1), run(keep_runs=9, force=True), run(force=True)
+    cli("rollback", "t", "--to", 1, "--db", db.url)
+    assert (run().status, len(row_tables(db))) == ("unchanged", 3)
+
+
+def test_a_new_key_or_formula_keeps_the_rest(db, run):
+    run(features="size", where="id > 5")
+    assert run(key="region,id").summary["formula"] == "price ~ size"
+    result = pipeline.run(name="t", formula="price ~ region", db=db.url)
+    assert (result.summary["rows"]["read"], result.summary["key"]) == (55, ["region", "id"])
+
+
 def test_a_view_that_was_dropped_comes_back(db, run):
     run(features="size")
     db.execute("DROP VIEW t_metrics")

@@ -1,0 +1,93 @@
+"""Reads a model's source and its stored predictions, and finds the rows that `predict` has to write."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from pipeline.data.rows import Rows
+from pipeline.data.spool import Spool
+from pipeline.errors import InputError
+from pipeline.extract.scan import extract
+from pipeline.extract.source import reflect
+from pipeline.fit import keys, pending, scoring
+from pipeline.fit.predictions import FORECAST, carried_field
+from pipeline.fit.profile import settle_dates
+from pipeline.jobs.workplace import Workplace
+from pipeline.model.model import Model
+from pipeline.results.layout import NUMBER, Layout
+from pipeline.results.storage import Storage
+from pipeline.spec import Job
+
+# `pipeline load` numbers a file's rows in this column, anew each time that it replaces the table.
+_ROW_NUMBER = ("row_id",)
+
+
+@dataclass(frozen=True)
+class Arrivals:
+    """`arrived` rows are stored without their actual value. `superseded` holds stored rows' numbers."""
+
+    new: Rows
+    arrived: Rows
+    superseded: list[int]
+    outdated: int
+
+
+def find(place: Workplace, job: Job, model: Model, storage: Storage, spool: Spool) -> Arrivals:
+    layout, target = storage.layout, model.lens.design.formula.target.column
+    assert layout
+    rows = _source_rows(place, job, model, layout, spool)
+    if not rows.height:
+        return Arrivals(rows, rows, [], 0)
+    fields = {column.name: carried_field(i) for i, column in enumerate(layout.columns)}
+    identity = job.key or (list(fields) if not job.every else [*job.by, job.time or ""])
+    by, time = (job.by, job.time) if job.horizon else ((), None)
+    stored = _stored_rows(
+        place, storage, layout, {fields[name] for name in (*identity, *by, time) if name}, spool
+    )
+    forecast, numbers = np.zeros(stored.height, bool), pl.Series(dtype=pl.Int64)
+    if layout.numbered:
+        extras = pl.concat(stored.map(lambda batch: batch.frame([NUMBER, "kind"])))
+        numbers, kinds = extras.get_columns()
+        forecast = kinds.cast(pl.String).is_in(["forecast", str(FORECAST)]).fill_null(False).to_numpy()
+    found = pending.compare(
+        pending.marks(rows, identity, target, by, time),
+        pending.marks(
+            stored, [fields[n] for n in identity], "actual", [fields[n] for n in by], time and fields[time]
+        ),
+        forecast,
+    )
+    if found.outdated and job.key == _ROW_NUMBER:
+        raise InputError(
+            f"{found.outdated:,} rows of {job.source_name} have changed, so its row numbers may no longer be "
+            "those of the predictions. Run the model again."
+        )
+    superseded = numbers.filter(found.superseded).to_list() if layout.numbered else []
+    return Arrivals(
+        pending.selected(rows, found.new), pending.selected(rows, found.arrived), superseded, found.outdated
+    )
+
+
+def _source_rows(place: Workplace, job: Job, model: Model, layout: Layout, spool: Spool) -> Rows:
+    source = reflect(place.source, job)
+    names = [*scoring.needed_columns(model, source.columns), *(column.name for column in layout.columns)]
+    rows = extract(source, source.columns.names(names), spool)
+    if not rows.height:
+        return rows
+    if job.every:
+        rows = scoring.in_periods(model, rows, job)
+    elif job.key:
+        keys.find_key(rows, rows.columns.names(job.key), source.unique, (), "")
+    for column in layout.columns:
+        if (now := rows.columns[column.name].sql_type) != column.sql_type:
+            raise InputError(f"{column.name} was {column.sql_type}, and is now {now}. Run the model again.")
+    known = {column.name: column.date_format for column in layout.columns}
+    return settle_dates(rows, [job.time], job.date_format, known) if job.horizon and job.time else rows
+
+
+def _stored_rows(place: Workplace, storage: Storage, layout: Layout, fields: set[str], spool: Spool) -> Rows:
+    names = [*sorted(fields), "actual", *(NUMBER, "kind") * layout.numbered]
+    stored = extract(reflect(place.results, Job(table=storage.table)), names, spool)
+    return stored.describing(
+        replace(column, name=carried_field(i)) for i, column in enumerate(layout.columns)
+    )
