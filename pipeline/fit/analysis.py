@@ -1,6 +1,7 @@
 """From a plan to all that a run publishes: the model, its predictions, metrics, coefficients and checks."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -86,8 +87,13 @@ def settle(plan: Plan) -> Setting:
     elif job.holdout:
         split = validation.by_hash(identity, job.holdout)
     if job.search and split:
-        lens, share = make_lens(rows, job, segments, split.train), SAMPLE_ROWS / rows.height
-        added = search(rows, lens, split.train, lambda batch: validation.draw(batch, identity) > 1 - share)
+        added, share = list[str](), SAMPLE_ROWS / rows.height
+        # The fit and the test each say what too few rows mean for them.
+        with suppress(TooFewRows):
+            lens = make_lens(rows, job, segments, split.train)
+            added = search(
+                rows, lens, split.train, lambda batch: validation.draw(batch, identity) > 1 - share
+            )
         remarks.append(f"The search added {', '.join(added) or 'nothing'}.")
         job = replace(job, formula=" + ".join([job.formula or "", *added]))
         definition = replace(definition, formula=job.formula, target=None, search=False)
@@ -112,8 +118,7 @@ def analyse(setting: Setting, previous_profile: Mapping[str, Any]) -> Analysis:
         future = future_rows(rows, segments, setting.timeline.column, setting.timeline.future(job.horizon))
         forecast = score(future, model, plan.carried, forecast=True)
         parts, tally = parts + forecast.parts, tally + forecast.tally
-    seasonal = setting.split and setting.split.baseline
-    baseline = "the same period a year earlier, else the last known" if seasonal else "the mean"
+    baseline = setting.split.baseline_name if setting.split else validation.THE_MEAN
     everything = replace(assessment, tally=tally)
     summary = {
         "formula": job.formula,
@@ -134,7 +139,7 @@ def analyse(setting: Setting, previous_profile: Mapping[str, Any]) -> Analysis:
         "test": setting.split.description if setting.split else "leave-one-out",
         "baseline": baseline,
         "remarks": plan.remarks + remarks,
-        "warnings": list(doubts(model, inferences[0], everything, test.row(0, named=True), baseline, shifts)),
+        "warnings": list(doubts(model, inferences, everything, test.row(0, named=True), baseline, shifts)),
     }
     return Analysis(
         model,
@@ -192,6 +197,10 @@ def _test(setting: Setting, model: Model, assessment: Assessment) -> tuple[pl.Da
         nothing = Errors(np.zeros_like(assessment.train.sums)).table(model, "test", split.method)
         return nothing, [f"There are no test metrics: too few rows remain beside {split.description}."]
     errors, tested = validation.test_errors(plan.rows, model, split)
+    if not tested:
+        return errors.table(model, "test", split.method), [
+            f"There are no test metrics: no row with a target falls in {split.description}."
+        ]
     remark = (
         f"Rows left out of the test, since the training rows do not predict them: {tested - errors.rows:,}."
     )

@@ -83,8 +83,8 @@ def _rows(check: _Check) -> pl.DataFrame:
 def _explained(inference: Inference) -> list[_Check]:
     solution = inference.solution
     moments, fit, constant = solution.moments, solution.fit, solution.moments.design.has_constant
-    total = moments.about_mean[:, -1, -1] if constant else moments.squares[:, -1]
-    total = np.where(total > 1e-26 * moments.squares[:, -1], total, np.nan)
+    total = moments.target_variation if constant else moments.squares[:, -1]
+    total = np.where(total > 0, total, np.nan)
     terms = solution.rank - constant
     if inference.meat:
         f = _wald(inference, terms)
@@ -112,9 +112,7 @@ def _wald(inference: Inference, terms: Floats) -> Floats:
         return np.full(len(terms), np.nan)
     effects, scores = np.linalg.solve(fit.factor, fit.coefficients[:, :, None]), meat.scores
     if design.has_constant:
-        ones = np.zeros(fit.kept.shape)
-        ones[:, next(span for span in design.spans if not span.term.numbers).columns] = 1.0
-        along = np.linalg.solve(fit.factor, (ones * fit.kept)[:, :, None])
+        along = np.linalg.solve(fit.factor, (design.constant_columns & fit.kept)[:, :, None])
         along /= np.linalg.norm(along, axis=1, keepdims=True)
         rest = np.eye(design.width) - along * along.transpose(0, 2, 1)
         effects, scores = rest @ effects, rest @ scores @ rest
@@ -135,7 +133,7 @@ def _collinearity(inference: Inference) -> list[_Check]:
         )
         pair = (products, raw.factor @ raw.factor.transpose(0, 2, 1))
         largest = [np.sqrt(np.linalg.eigvalsh(np.nan_to_num(matrix))[:, -1]) for matrix in pair]
-        condition = largest[0] * largest[1]
+        condition = np.where(raw.reported.any(axis=1), largest[0] * largest[1], np.nan)
     scales = (
         ((vif > 10) & (condition > 30), _OVERLAP),
         (condition > 30, "large only through the terms' units"),
@@ -169,7 +167,7 @@ def _heteroscedasticity(plain: Solution, residuals: Residuals, robust: bool) -> 
     squares, fourths = residuals.powers[:, 1], residuals.powers[:, 3]
     total = fourths - squares**2 / n
     statistic = n * np.maximum(explained - (squares - n) ** 2 / n, 0) / total
-    defined = plain.moments.design.has_constant & (plain.rank > 1) & (total > 1e-12 * n)
+    defined = plain.moments.design.has_constant & (plain.rank > 1) & (plain.rank < n) & (total > 1e-12 * n)
     statistic = np.where(defined, statistic, np.nan)
     p = chi2_tail(statistic, plain.rank - 1)
     allowed = "the size of the misses varies with the terms; the standard errors allow for it"

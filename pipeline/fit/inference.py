@@ -54,12 +54,14 @@ class Inference:
 
     @cached_property
     def vif(self) -> Floats:
-        moments = self.solution.moments
+        """1 / (1 - R²) of each column on the others: about its mean only where those hold a constant."""
+        moments, design = self.solution.moments, self.solution.moments.design
         if self.penalised:
             return np.full_like(self.inverse_diagonal, np.nan)
-        if not moments.design.has_constant:
-            return self.inverse_diagonal * moments.squares[:, :-1]
-        return self.inverse_diagonal * np.where(moments.raw_variation > 0, moments.raw_variation, np.nan)
+        centred = design.has_constant & ~design.constant_columns
+        variation = np.where(centred, moments.raw_variation, moments.squares[:, :-1])
+        variation[:, : design.formula.has_intercept] = np.nan
+        return self.inverse_diagonal * variation
 
     @cached_property
     def raw(self) -> _Raw:
@@ -154,7 +156,9 @@ class Inference:
             variance = (
                 meat.cell_squares * cells.leverage**2 + (across * offsets).sum(axis=1)
             ) * self.correction[group]
-        vif = inverse * moments.cell_variation * (np.nan if self.penalised else 1)
+        centred = design.constant_columns.any()
+        variation = moments.cell_variation if centred else moments.summary.gram.cell_weight.hi
+        vif = inverse * variation * (np.nan if self.penalised else 1)
         names = f"{factor.label}[" + pl.Series(design.levels[factor].labels).gather(cells.level) + "]"
         return (
             self._rows(group, self.raw.cell_effects, variance, vif)

@@ -29,7 +29,7 @@ class Errors:
         """Over those of `rows` that have a prediction, an actual value and a weight."""
         actual, weight = observed.inputs.actual, observed.inputs.weight
         error = prediction.value - actual
-        rows = rows & ~np.isnan(error) & (True if weight is None else weight > 0)
+        rows = rows & observed.inputs.measured & ~np.isnan(error)
         keep = slice(None) if rows.all() else np.flatnonzero(rows)
         segment: Ints = observed.segment[keep] % len(model.baseline)
         # An exact fit has intervals of no width, which the rounding of a prediction would miss.

@@ -10,13 +10,11 @@ from pipeline.data.columns import Column, Columns
 from pipeline.data.dates import ISO
 from pipeline.data.rows import DTYPES, Batch, Rows, frame_of
 from pipeline.errors import InputError
-from pipeline.fit.timeline import Cadence, first_day, month_of, shown
+from pipeline.fit.timeline import MONDAY, Cadence, first_day, month_of, shown
 from pipeline.linalg.arrays import Floats, Ints
 from pipeline.model.sample import Segments
 
 MAX_ROWS = 20_000_000
-# 1970-01-01 was a Thursday, and weeks begin on Monday.
-_MONDAY = -3
 
 
 def aggregate(
@@ -62,11 +60,11 @@ def future_rows(rows: Rows, segments: Segments, time: str, days: Ints) -> Rows:
 
 
 def _number(days: Ints, every: str) -> Ints:
-    return month_of(days) if every == "month" else (days - _MONDAY) // 7 if every == "week" else days
+    return month_of(days) if every == "month" else (days - MONDAY) // 7 if every == "week" else days
 
 
 def _start(periods: Ints, every: str) -> Ints:
-    return first_day(periods) if every == "month" else periods * 7 + _MONDAY if every == "week" else periods
+    return first_day(periods) if every == "month" else periods * 7 + MONDAY if every == "week" else periods
 
 
 _Sums = tuple[pl.DataFrame, pl.DataFrame]
@@ -124,7 +122,8 @@ def _whole_periods(hours: pl.DataFrame, time: str, every: str) -> tuple[int, int
             f"{time} runs from {shown(days[0])} to {shown(days[-1])}: fewer than two whole {every}s."
         )
     starts = " and ".join(map(shown, _start(np.array(partial_ends, np.int64), every)))
-    return first, last, [f"Left out as incomplete: the {every} of {starts}."] if partial_ends else []
+    remark = f"Left out as incomplete: the {every}{'s' * (len(partial_ends) > 1)} of {starts}."
+    return first, last, [remark] if partial_ends else []
 
 
 def _check_gaps(days: Ints, time: str) -> None:

@@ -25,8 +25,7 @@ _CYCLE_DAYS = {"weekday": 7, "month": 364, "week": 364}
 def seasonal_formula(rows: Rows, job: Job, segments: Segments, timeline: Timeline, choice: Choice) -> str:
     """Of the formulas that the dates allow, the one with the least generalised cross-validation error."""
     target, time = quoted(job.target or ""), quoted(timeline.column)
-    if not timeline.cadence:
-        return f"{target} ~ {time}"
+    assert timeline.cadence
     days, step = timeline.periods.astype(np.int64), timeline.cadence.days
     ahead = timeline.future(job.horizon) if job.horizon else days[:0]
 

@@ -47,6 +47,12 @@ class Moments:
         return np.diagonal(self.products.hi, axis1=1, axis2=2)
 
     @cached_property
+    def target_variation(self) -> Floats:
+        """The response's sum of squares about its mean; zero where that is only rounding."""
+        total = self.about_mean[:, -1, -1]
+        return np.where(total > _ARITHMETIC**2 * self.squares[:, -1], total, 0.0)
+
+    @cached_property
     def cell_group(self) -> Ints:
         cells = self.grouping.cells
         return np.zeros(0, np.int64) if cells is None else cells // MAX_LEVELS
@@ -110,8 +116,10 @@ def solve(moments: Moments, columns: Columns, job: Job | None = None) -> Solutio
 
     kept, cells = result.kept[:, :-1], moments.sum_cells(~grouping.reference)
     rank = kept.sum(axis=1) + cells
-    enough = rows >= (moments.squares[:, :-1] > 0).sum(axis=1) + cells
-    solved = enough & (rows > rank) if grouping.by_segment else enough
+    # A combination of levels that no row has is no term, whereas a number that never varies is one.
+    numeric = np.array([not span.codes for span in design.spans for _ in range(span.size)], bool)
+    enough = rows >= (numeric | (moments.squares[:, :-1] > 0)).sum(axis=1) + cells
+    solved = enough & (rows > rank) if grouping.by_segment else enough | (bool(ridge) & (rows > 1))
     squared_error, costs = result.pivots[:, -1], list[tuple[int, float]]()
     if job and job.solver == "gd":
         squared_error, costs = _descend(products, result, solved, moments, job)

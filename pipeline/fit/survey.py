@@ -13,17 +13,17 @@ from pipeline.data.rows import Batch, Rows
 from pipeline.errors import InputError
 from pipeline.linalg.arrays import Floats, Mask
 from pipeline.model.design import Design
-from pipeline.model.formula import Formula
 from pipeline.model.inputs import Inputs, Reader
 from pipeline.model.levels import MAX_LEVELS, Levels, Value, rule_for, tally
 from pipeline.model.sample import Segments
-from pipeline.model.terms import Term, Variable
+from pipeline.model.terms import Variable
 
 MAX_WIDTH = 1000
 # Elimination is cubic in the columns, so a factor with more levels than this is absorbed.
 DENSE_LEVELS = 250
 # Squares, and the remainders of their exact products, must stay within float64's range.
 _MAX_EXPONENT = 120
+_MAX_WEIGHT_EXPONENT = 30
 
 # Which rows of a partition a fit may see.
 Choice = Callable[[Batch], Mask]
@@ -59,20 +59,31 @@ def with_fills(rows: Rows, reader: Reader, choice: Choice | None) -> Reader:
 
 
 @dataclass(frozen=True)
+class _Range:
+    low: float
+    high: float
+    total: float
+
+    def __add__(self, other: "_Range") -> "_Range":
+        return _Range(min(self.low, other.low), max(self.high, other.high), self.total + other.total)
+
+    @property
+    def exponent(self) -> float:
+        return math.log10(max(abs(self.low), abs(self.high)) or 1)
+
+
+@dataclass(frozen=True)
 class _Survey:
     rows: int
     causes: Counter[str]
-    ranges: dict[Variable, tuple[float, float]]
+    ranges: dict[Variable, _Range]
     counts: dict[Variable, Counter[Value]]
 
     def __add__(self, other: "_Survey") -> "_Survey":
         return _Survey(
             self.rows + other.rows,
             self.causes + other.causes,
-            {
-                v: (min(a, other.ranges[v][0]), max(b, other.ranges[v][1]))
-                for v, (a, b) in self.ranges.items()
-            },
+            {v: found + other.ranges[v] for v, found in self.ranges.items()},
             {v: _tallied(v.label, counts, other.counts[v]) for v, counts in self.counts.items()},
         )
 
@@ -82,15 +93,16 @@ def survey(rows: Rows, reader: Reader, choice: Choice | None) -> Design:
     if not found.rows:
         causes = listed(f"{cause} in {count:,}" for cause, count in found.causes.most_common())
         raise TooFewRows(f"none of the {rows.height:,} rows of {rows.columns.owner} can be fitted: {causes}.")
-    _check_sizes(formula, found.ranges)
+    _check_sizes(reader, found.ranges)
     levels = {v: _levels(v.label, [_rule(rows.columns, v)], counts) for v, counts in found.counts.items()}
     in_products = {v for term in formula.terms if sum(k for _, k in term.powers) > 1 for v, _ in term.powers}
     large = [v for v in levels if len(levels[v]) > DENSE_LEVELS and v not in in_products]
+    numbers = [v for v in formula.variables if not v.categorical]
     design = Design(
         formula,
         levels,
-        {v: _centre(*found.ranges[v], v in in_products) for v in formula.variables if not v.categorical},
-        _centre(*found.ranges[formula.target], False) if formula.has_intercept else 0.0,
+        {v: _centre(found.ranges[v], found.rows, v in in_products) for v in numbers},
+        _centre(found.ranges[formula.target], found.rows, False) if formula.has_intercept else 0.0,
         max(large, key=lambda v: len(levels[v]), default=None),
     )
     if design.width > MAX_WIDTH:
@@ -107,14 +119,15 @@ def _survey(reader: Reader, choice: Choice | None, batch: Batch) -> _Survey:
     inputs = reader.read(batch)
     chosen = training_rows(inputs, batch, choice)
     every = chosen.all()
-    numbers = {
-        v: x if every else x[chosen]
-        for v, x in {**inputs.numbers, reader.formula.target: inputs.response}.items()
-    }
+    numbers = {**inputs.numbers, reader.formula.target: inputs.response}
+    if reader.weights and inputs.weight is not None:
+        numbers[Variable(reader.weights)] = inputs.weight
+    if not every:
+        numbers = {v: x[chosen] for v, x in numbers.items()}
     return _Survey(
         int(chosen.sum()),
         Counter({cause: int(rows.sum()) for cause, rows in (inputs.unfit | inputs.faults).items()}),
-        {v: (float(x.min(initial=np.inf)), float(x.max(initial=-np.inf))) for v, x in numbers.items()},
+        {v: _Range(x.min(initial=np.inf), x.max(initial=-np.inf), x.sum()) for v, x in numbers.items()},
         {v: tally(values if every else values.filter(chosen)) for v, values in inputs.categories.items()},
     )
 
@@ -142,22 +155,35 @@ def _too_many(name: str) -> InputError:
     return InputError(f"{name} has more than {MAX_LEVELS:,} levels, which is the limit.")
 
 
-def _centre(low: float, high: float, always: bool) -> float:
-    """A short number near the middle. Unless powers need one, only where subtracting it is exact."""
+def _centre(values: _Range, rows: int, always: bool) -> float:
+    """A short number near the mean. Unless powers need one, only where subtracting it is exact.
+
+    The middle of the range would not do: one outlier drags it so far that powers lose the other rows' digits.
+    """
+    low, high = values.low, values.high
     if low == high:
-        return low
-    step = 2.0 ** (math.frexp(high - low)[1] - 6)
-    centre = round((low / 2 + high / 2) / step) * step
+        return float(low)
+    mean = min(max(values.total / rows, low), high)
+    step = 2.0 ** (math.frexp(min(mean - low, high - mean) or high - low)[1] - 5)
+    centre = round(mean / step) * step
     exact = abs(centre) / 2 <= min(abs(low), abs(high)) and low * high > 0
     return centre if always or exact else 0.0
 
 
-def _check_sizes(formula: Formula, ranges: dict[Variable, tuple[float, float]]) -> None:
-    for term in (*formula.terms, Term(((formula.target, 1),))):
-        exponent = sum(k * math.log10(max(map(abs, ranges[v])) or 1) for v, k in term.numbers.items())
-        if abs(exponent) > _MAX_EXPONENT:
+def _check_sizes(reader: Reader, ranges: dict[Variable, _Range]) -> None:
+    def check(what: str, exponent: float, limit: int) -> None:
+        if abs(exponent) > limit:
             raise InputError(
-                f"the largest value of {term.label} is about 1e{exponent:.0f}, and it must lie between "
-                f"1e-{_MAX_EXPONENT} and 1e{_MAX_EXPONENT}. Rescale it in a --query, "
-                "or leave such rows out with --where."
+                f"{what} is about 1e{exponent:.0f}, and it must lie between 1e-{limit} and 1e{limit}. "
+                "Rescale it in a --query, or leave such rows out with --where."
             )
+
+    target = reader.formula.target
+    check(f"the largest value of {target.label}", ranges[target].exponent, _MAX_EXPONENT)
+    for term in reader.formula.terms:
+        exponent = sum(k * ranges[v].exponent for v, k in term.numbers.items())
+        check(f"the largest value of {term.label}", exponent, _MAX_EXPONENT)
+        # That is the size of a coefficient, whose variance must be a float64 too.
+        check(f"{target.label} over {term.label}", ranges[target].exponent - exponent, _MAX_EXPONENT)
+    if reader.weights:
+        check("the largest weight", ranges[Variable(reader.weights)].exponent, _MAX_WEIGHT_EXPONENT)

@@ -17,6 +17,10 @@ from pipeline.spec import Job
 
 # 52 weeks, so that a year earlier is the same weekday.
 _YEAR_DAYS = 364
+# Days count from 1970-01-01, a Thursday.
+MONDAY = -3
+_LAST_DAY = np.datetime64("9999-12-31").astype(np.int64)
+_EVERY_DAY = "1111111"
 
 
 def month_of(days: Ints) -> Ints:
@@ -33,10 +37,14 @@ def shown(day: float) -> str:
 
 @dataclass(frozen=True)
 class Cadence:
-    """A step of so many days, or of so many months on one day of the month (-1 for its last)."""
+    """A step of so many days, or of so many months on one day of the month, or the last before it.
+
+    Daily steps skip the days of the week that `week`, from Monday on, has a 0 for.
+    """
 
     step: int
-    day_of_month: int | None = None
+    day_of_month: int | None = None  # from 0
+    week: str = _EVERY_DAY
 
     @classmethod
     def of(cls, days: Ints) -> Self:
@@ -44,15 +52,24 @@ class Cadence:
         months = month_of(days)
         into = days - first_day(months)
         ends = bool((days + 1 == first_day(months + 1)).all())
-        if len(days) > 1 and (ends or (into == into[0]).all()):
-            return cls(int(np.gcd.reduce(np.diff(months))), -1 if ends else int(into[0]))
-        return cls(int(np.gcd.reduce(np.diff(days), initial=0)) or 1)
+        monthly = cls(int(np.gcd.reduce(np.diff(months))), 30 if ends else int(into.max()))
+        if len(days) > 1 and (monthly._in_months(months) == days).all():
+            return monthly
+        step = int(np.gcd.reduce(np.diff(days))) or 1
+        # Only a day of the week that is missing from an otherwise full calendar is a day of rest.
+        counts, weeks = np.bincount((days - MONDAY) % 7, minlength=7), (days[-1] - days[0] + 1) / 7
+        if step == 1 and weeks >= 3 and counts[counts > 0].mean() >= 0.8 * weeks:
+            return cls(1, week="".join("1" if count else "0" for count in counts))
+        return cls(step)
 
     @property
     def days(self) -> float:
         return self.step * (1 if self.day_of_month is None else 365.25 / 12)
 
     def after(self, days: Ints, steps: Ints | int) -> Ints:
+        if self.week != _EVERY_DAY:
+            moved = np.busday_offset(days.astype("datetime64[D]"), steps, weekmask=self.week)
+            return moved.astype(np.int64)
         if self.day_of_month is None:
             return days + self.step * steps
         return self._in_months(month_of(days) + self.step * steps)
@@ -61,12 +78,7 @@ class Cadence:
         return days - _YEAR_DAYS if self.day_of_month is None else self._in_months(month_of(days) - 12)
 
     def _in_months(self, months: Ints) -> Ints:
-        last = first_day(months + 1) - 1
-        return (
-            last
-            if self.day_of_month == -1
-            else np.minimum(first_day(months) + (self.day_of_month or 0), last)
-        )
+        return np.minimum(first_day(months) + (self.day_of_month or 0), first_day(months + 1) - 1)
 
 
 @dataclass(frozen=True)
@@ -142,7 +154,13 @@ class Timeline:
             )
         steps = np.arange(1, horizon + 3 + int((self.end - days[-1]) / self.cadence.days))
         ahead = self.cadence.after(days[-1:], steps)
-        return ahead[ahead > self.end][:horizon]
+        ahead = ahead[ahead > self.end][:horizon]
+        if ahead[-1] > _LAST_DAY:
+            raise InputError(
+                f"--horizon {horizon} goes beyond the year 9999, since {self.column} ends on "
+                f"{shown(self.end)}. Lower it, or leave stray dates out with --where."
+            )
+        return ahead
 
 
 def period_of(batch: Batch, time: str) -> Floats:

@@ -17,6 +17,8 @@ from pipeline.model.fit import find_cells
 from pipeline.model.model import Model
 from pipeline.model.sample import Observed, Segments
 
+THE_MEAN = "the mean"
+
 
 @dataclass(frozen=True)
 class Split:
@@ -27,6 +29,7 @@ class Split:
     test: Choice
     baseline: Callable[[Batch, Observed], Floats] | None = None
     description: str = ""
+    baseline_name: str = THE_MEAN
 
 
 def draw(batch: Batch, identity: Sequence[str]) -> Floats:
@@ -39,23 +42,25 @@ def by_hash(identity: Sequence[str], share: float) -> Split:
         "holdout",
         lambda batch: draw(batch, identity) >= share,
         lambda batch: draw(batch, identity) < share,
-        description=f"a holdout of {share:.0%}",
+        description=f"a holdout of {100 * share:g}%",
     )
 
 
 def by_time(rows: Rows, timeline: Timeline, start: float, target: str, segments: Segments) -> Split:
     time = timeline.column
+    earlier = _Earlier.of(rows, timeline, start, target, segments) if timeline.single else None
     return Split(
         "time",
         lambda batch: period_of(batch, time) < start,
         lambda batch: period_of(batch, time) >= start,
-        _Earlier.of(rows, timeline, start, target, segments) if timeline.single else None,
+        earlier,
         f"{time} from {timeline.shown(start)} on",
+        earlier.name if earlier else THE_MEAN,
     )
 
 
 def test_errors(rows: Rows, model: Model, split: Split) -> tuple[Errors, int]:
-    """The errors of `model`, which was fitted on the training rows, and how many test rows have an actual."""
+    """The errors of `model`, which was fitted on the training rows, and how many test rows there were."""
     return rows.fold(partial(_errors, model, split), lambda a, b: (a[0] + b[0], a[1] + b[1]))
 
 
@@ -66,7 +71,7 @@ def _errors(model: Model, split: Split, batch: Batch) -> tuple[Errors, int]:
         earlier = split.baseline(batch, observed)
         baseline = np.where(np.isnan(earlier), baseline, earlier)
     errors = Errors.of(model, observed, tested, model.score(observed).prediction, baseline)
-    return errors, int((tested & ~np.isnan(observed.inputs.actual)).sum())
+    return errors, int((tested & observed.inputs.measured).sum())
 
 
 @dataclass(frozen=True)
@@ -103,6 +108,10 @@ class _Earlier:
 
         found = rows.fold(history, lambda a, b: needed(np.append(a[0], b[0]), np.append(a[1], b[1])))
         return cls(timeline, source, *found)
+
+    @property
+    def name(self) -> str:
+        return "the same period a year earlier" if (self.source >= 0).any() else "the last known value"
 
     def __call__(self, batch: Batch, observed: Observed) -> Floats:
         periods = self.timeline.periods

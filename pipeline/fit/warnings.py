@@ -1,6 +1,6 @@
 """One plain sentence for each thing about a result that should make its reader doubt it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from pipeline.model.syntax import quoted
 
 _NEAR_PERFECT = 0.999
 _NO_BETTER = 0.995
+_FEW_CLUSTERS = 10
 _CODE_WORDS = {
     *("id", "no", "code", "sku", "zip", "zipcode", "postcode", "store", "shop", "branch", "outlet", "dept"),
     *("department", "region", "category", "type", "class", "group", "brand", "product", "item", "status"),
@@ -24,7 +25,7 @@ _CODE_WORDS = {
 
 def doubts(
     model: Model,
-    pooled: Inference,
+    inferences: Sequence[Inference],
     assessment: Assessment,
     test: Mapping[str, Any],
     baseline: str,
@@ -33,21 +34,24 @@ def doubts(
     """`test` holds the overall test metrics, and `baseline` says what they are compared with."""
     formula = model.lens.design.formula
     target, tally = formula.target.column, assessment.tally
-    if suspects := _leaks(pooled):
+    yield from _degenerate(inferences[0])
+    if suspects := _leaks(inferences[0]) or _leaks(inferences[-1]):
         yield (
             f"The fit is near perfect: {target} may be computed from {listed(suspects, 5)}. "
             "If that is not known before the fact, it leaks the target."
         )
     rmse, baseline_rmse = test["rmse"], test["baseline_rmse"]
-    if formula.variables and rmse and baseline_rmse is not None and rmse >= _NO_BETTER * baseline_rmse > 0:
+    varies = inferences[0].solution.moments.target_variation[0] > 0
+    if formula.variables and varies and rmse and rmse >= _NO_BETTER * baseline_rmse:
         yield (
             f"The model is no better than {baseline}: its test RMSE is {rmse:.6g}, "
             f"beside the baseline's {baseline_rmse:.6g}."
         )
     if tally.negative and assessment.lowest >= 0:
+        log = f" or log({quoted(target)})" * (assessment.lowest > 0)
         yield (
             f"{tally.negative:,} of {tally.predicted:,} predictions are negative, though {target} never is. "
-            f"An interaction (--search) or log({quoted(target)}) may suit it better."
+            f"An interaction (--search){log} may suit it better."
         )
     for variable in formula.variables:
         column = model.columns[variable.column]
@@ -60,17 +64,32 @@ def doubts(
         yield f"Drift: {listed(shifted)} {MAJOR}."
 
 
+def _degenerate(pooled: Inference) -> Iterator[str]:
+    """Fits that can be made, but whose figures do not mean what they seem to."""
+    moments, fit = pooled.solution.moments, pooled.solution.fit
+    if not moments.target_variation[0]:
+        yield f"{moments.design.formula.target.column} is the same in every fitted row."
+    elif not fit.freedom[0]:
+        yield "The model has as many terms as rows, so it passes through each of them and proves nothing."
+    if single := [factor.label for factor, levels in moments.design.levels.items() if len(levels) == 1]:
+        yield f"With only one level in the fitted rows, {listed(single)} can explain nothing."
+    if pooled.meat and pooled.clustered and (clusters := pooled.meat.clusters[0]) < _FEW_CLUSTERS:
+        yield f"There are too few clusters ({clusters:.0f}) for standard errors that can be trusted."
+
+
 def _leaks(inference: Inference) -> list[str]:
-    """Where the fit is near perfect, the columns that it could not be without."""
+    """Where the fit is near perfect, the columns that it could not be without. A date is always known."""
     moments, fit = inference.solution.moments, inference.solution.fit
-    design, total, error = moments.design, moments.about_mean[0, -1, -1], fit.variance[0] * fit.freedom[0]
+    design, own = moments.design, fit.solved & (fit.freedom > 0)
+    total, error = moments.target_variation[own].sum(), (fit.variance * fit.freedom)[own].sum()
     if not error < (1 - _NEAR_PERFECT) * total:
         return []
     # What dropping each column alone would add to the squared error.
-    losses = np.nan_to_num(inference.raw.estimates[0] ** 2 / inference.inverse_diagonal[0])
-    by_column: dict[str, float] = {}
+    losses = np.nansum((inference.raw.estimates**2 / inference.inverse_diagonal)[own], axis=0)
+    by_column = dict.fromkeys(design.formula.inputs, 0.0)
     for span in design.spans:
         for variable, _ in span.term.powers:
-            by_column[variable.column] = by_column.get(variable.column, 0.0) + losses[span.columns].sum()
+            by_column[variable.column] += losses[span.columns].sum()
     needed = [name for name, loss in by_column.items() if loss > max(error, 1e-9 * total)]
-    return sorted(needed, key=by_column.__getitem__, reverse=True) or list(design.formula.inputs)
+    dates = {variable.column for variable in design.formula.variables if variable.of_date}
+    return sorted((name for name in needed or by_column if name not in dates), key=lambda n: -by_column[n])

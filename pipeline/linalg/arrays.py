@@ -17,7 +17,10 @@ def sums_by(group: Ints, groups: int, values: Sequence[Floats | Mask]) -> Floats
     """Shape (groups, len(values))."""
     if groups == 1:
         return np.array([[column.sum() for column in values]], dtype=np.float64)
-    return np.stack([np.bincount(group, column, groups) for column in values], axis=1, dtype=np.float64)
+    sums = np.empty((groups, len(values)))
+    for total, column in zip(sums.T, values, strict=True):
+        total[:] = np.bincount(group, column, groups)
+    return sums
 
 
 def order_by(group: Ints, groups: int) -> Ints:

@@ -9,7 +9,7 @@ from itertools import product
 
 import numpy as np
 
-from pipeline.linalg.arrays import Floats, Ints
+from pipeline.linalg.arrays import Floats, Ints, Mask
 from pipeline.linalg.matrix import Block, Matrix
 from pipeline.model.formula import Formula
 from pipeline.model.levels import Levels
@@ -79,6 +79,12 @@ class Design:
     def has_constant(self) -> bool:
         """The indicators of all the levels of a factor add up to an intercept."""
         return any(not term.numbers for term in self.formula.terms)
+
+    @cached_property
+    def constant_columns(self) -> Mask:
+        """Those that add up to a column of ones. There are none where the absorbed factor's cells do."""
+        first = next((term for term in self.formula.terms if not term.numbers), None)
+        return np.array([span.term == first for span in self.spans for _ in range(span.size)], bool)
 
     def has_reference(self, term: Term, factor: Variable) -> bool:
         """As in R, a factor loses its first level where an earlier term covers the rest of this one."""

@@ -121,11 +121,14 @@ class _Binder:
         terms = dict.fromkeys([INTERCEPT] if self._intercept else [])
         for atoms in interactions:
             self._limit(node, len(terms) + math.prod(map(len, atoms)))
-            ordered = sorted(atoms, key=lambda atom: (self._seen[atom[0][0]], len(atom)), reverse=True)
-            for monomials in product(*ordered):
+            for monomials in product(*sorted(atoms, key=self._rank, reverse=True)):
                 powers = Counter(variable for monomial in monomials for variable in monomial)
                 terms[Term(tuple((v, powers[v]) for v in sorted(powers, key=self._seen.__getitem__)))] = None
         return tuple(terms)
+
+    def _rank(self, atom: _Atom) -> list[list[int]]:
+        """No two atoms tie, since a set's own order changes from one process to the next."""
+        return [[self._seen[variable] for variable in monomial] for monomial in atom]
 
     def _expand(self, node: Node, adding: bool | None) -> _Sum:
         """`adding` is the node's sign within the whole formula, or None within an interaction."""

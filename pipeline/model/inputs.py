@@ -44,6 +44,12 @@ class Inputs:
     def usable(self) -> Mask:
         return none_of([*self.faults.values(), *self.unfit.values()], len(self.actual))
 
+    @property
+    def measured(self) -> Mask:
+        """The rows that a prediction can be judged on."""
+        known = ~np.isnan(self.actual)
+        return known if self.weight is None else known & (self.weight > 0)
+
 
 @dataclass(frozen=True)
 class Reader:

@@ -15,6 +15,7 @@ from pipeline.linalg.arrays import Ints
 
 MAX_LEVELS = 100_000
 MISSING = "(missing)"
+RULES = ("number", "exact", "folded")
 
 # One value for each column, as the source holds it.
 Value = tuple[Any, ...]

@@ -12,13 +12,15 @@ from pipeline.model.design import Design
 from pipeline.model.fit import Cells, Fit
 from pipeline.model.formula import bind
 from pipeline.model.inputs import Reader
-from pipeline.model.levels import Levels
+from pipeline.model.levels import RULES, Levels
 from pipeline.model.model import Model
 from pipeline.model.sample import Lens, Segments
 
 FORMAT = 1
 
 _TYPES = {"solved": np.bool_, "kept": np.bool_, "keys": np.int64}
+# How many of an array's axes run over the design's columns.
+_AXES = {"coefficients": 1, "kept": 1, "offset": 1, "factor": 2}
 
 
 def to_json(model: Model) -> str:
@@ -45,11 +47,12 @@ def to_json(model: Model) -> str:
 def from_json(text: str) -> Model:
     try:
         document = orjson.loads(text)
-        if document["format"] > FORMAT:
-            raise InputError("the model was stored by a newer version of pipeline. Upgrade this one.")
-        return _model(document)
-    except (ValueError, TypeError, KeyError, AttributeError) as error:
-        raise PipelineError(f"the stored model is damaged ({error!r}). Fit it again, with --force.") from None
+        if document["format"] <= FORMAT:
+            return _model(document)
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, InputError) as error:
+        problem = f"{type(error).__name__}: {str(error)[:200]}"
+        raise PipelineError(f"the stored model is damaged ({problem}). Fit it again, with --force.") from None
+    raise InputError("the model was stored by a newer version of pipeline. Upgrade this one.")
 
 
 def _model(document: dict[str, Any]) -> Model:
@@ -58,26 +61,43 @@ def _model(document: dict[str, Any]) -> Model:
     variables = {variable.text: variable for variable in formula.variables}
     design = Design(
         formula,
-        {v: _read_levels(document["levels"][text]) for text, v in variables.items() if v.categorical},
+        {v: _read_levels(document["levels"][text], 1) for text, v in variables.items() if v.categorical},
         {v: float(document["centres"][text]) for text, v in variables.items() if not v.categorical},
         float(document["target_centre"]),
-        document["absorbed"] and variables[document["absorbed"]],
+        None if document["absorbed"] is None else variables[document["absorbed"]],
     )
-    if design.names != document["terms"]:
-        raise ValueError("its terms are not those of its formula")
-    reader = Reader(formula, document["weights"], {k: float(v) for k, v in document["fills"].items()})
-    lens = Lens(reader, design, Segments(tuple(document["by"]), _read_levels(document["segments"])))
-    segmented = document["segmented"] and _read_fit(document["segmented"], design.width)
-    return Model(columns, lens, _read_fit(document["pooled"], design.width), segmented)
+    # The width comes first, since a few levels can multiply into more names than memory holds.
+    _require(design.width == len(document["terms"]) and design.names == document["terms"], "terms")
+    _require(all(design.levels.values()) and design.absorbed in (None, *design.levels), "levels")
+    weights = None if document["weights"] is None else columns[document["weights"]].name
+    reader = Reader(formula, weights, {k: float(v) for k, v in document["fills"].items()})
+    by = columns.names(document["by"])
+    segments = Segments(by, _read_levels(document["segments"], len(by)))
+    _require(bool(by) == bool(segments), "segments")
+    return Model(
+        columns,
+        Lens(reader, design, segments),
+        _read_fit(document["pooled"], design, 1),
+        _read_fit(document["segmented"], design, len(segments)) if by else None,
+    )
+
+
+def _require(holds: object, what: str) -> None:
+    if not holds:
+        raise ValueError(f"its {what} do not agree with the rest")
 
 
 def _levels(levels: Levels) -> dict[str, Any]:
     return {"rules": levels.rules, "spellings": levels.spellings}
 
 
-def _read_levels(document: dict[str, Any]) -> Levels:
+def _read_levels(document: dict[str, Any], columns: int) -> Levels:
     spellings = tuple(tuple(map(tuple, level)) for level in document["spellings"])
-    return Levels(tuple(document["rules"]), spellings)
+    levels = Levels(tuple(document["rules"]), spellings)
+    _require(len(levels.rules) == columns and set(levels.rules) <= set(RULES), "rules")
+    _require({len(value) for value in set().union(*spellings)} <= {columns}, "spellings")
+    _require(len(levels.keys) == len(levels), "levels")
+    return levels
 
 
 def _arrays(holder: Fit | Cells | None) -> dict[str, Any] | None:
@@ -87,12 +107,19 @@ def _arrays(holder: Fit | Cells | None) -> dict[str, Any] | None:
     return {k: _arrays(v) if k == "cells" else np.ascontiguousarray(v) for k, v in values.items()}
 
 
-def _read_arrays(document: dict[str, Any]) -> dict[str, Any]:
-    """JSON's null becomes NaN again."""
-    return {k: np.array(v, _TYPES.get(k, np.float64)) for k, v in document.items() if k != "cells"}
+def _read_arrays(document: dict[str, Any], count: int, width: int) -> dict[str, Any]:
+    """Each of its proper shape, or a ValueError. JSON's null becomes NaN again."""
+    return {
+        name: np.array(values, _TYPES.get(name, np.float64)).reshape(count, *[width] * _AXES.get(name, 0))
+        for name, values in document.items()
+        if name != "cells"
+    }
 
 
-def _read_fit(document: dict[str, Any], width: int) -> Fit:
-    arrays = _read_arrays(document)
-    arrays["factor"] = arrays["factor"].reshape(len(arrays["solved"]), width, width)
-    return Fit(**arrays, cells=document["cells"] and Cells(**_read_arrays(document["cells"])))
+def _read_fit(document: dict[str, Any], design: Design, groups: int) -> Fit:
+    cells = None
+    if design.absorbed:
+        cells = Cells(**_read_arrays(document["cells"], len(document["cells"]["keys"]), design.width))
+        inside = cells.keys[0] >= 0 and cells.group[-1] < groups
+        _require(inside and (np.diff(cells.keys) > 0).all(), "cells")
+    return Fit(**_read_arrays(document, groups, design.width), cells=cells)
