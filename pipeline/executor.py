@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 from contextlib import contextmanager
+from contextvars import copy_context
 from dataclasses import dataclass
 from functools import reduce
 from itertools import islice
@@ -29,6 +30,7 @@ class Executor:
 
     def map(self, function: Callable[[T], R], items: Sequence[T], width: int | None = None) -> Iterator[R]:
         """Results in the order of `items`, with at most `width` of them under way or waiting."""
+        results: Iterator[R]
         if not self.remote and (len(items) == 1 or width == 1):
             results = (function(item) for item in items)
         else:
@@ -61,17 +63,21 @@ class Executor:
 
 @contextmanager
 def executor(watch: Watch, workers: int | None = None, scheduler: str | None = None) -> Iterator[Executor]:
-    if scheduler:
-        with _cluster(watch, workers, scheduler) as remote:
-            yield remote
-        return
+    with _cluster(watch, workers, scheduler) if scheduler else _threads(watch, workers) as chosen:
+        try:
+            yield chosen
+        except BaseException:
+            watch.stop()
+            raise
+
+
+@contextmanager
+def _threads(watch: Watch, workers: int | None) -> Iterator[Executor]:
     workers = workers or DEFAULT_WORKERS
     pool = futures.ThreadPoolExecutor(workers)
     try:
-        yield Executor(watch, workers, pool.submit)
-    except BaseException:
-        watch.stop()
-        raise
+        # The context holds numpy's error settings.
+        yield Executor(watch, workers, lambda f, item: pool.submit(copy_context().run, f, item))
     finally:
         pool.shutdown(cancel_futures=True)
 

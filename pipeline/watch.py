@@ -1,6 +1,8 @@
 """Times the stages of a command, reports their progress, and stops them at the deadline."""
 
 import logging
+import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -9,7 +11,7 @@ from contextvars import ContextVar
 from types import TracebackType
 from typing import Self
 
-from pipeline.errors import PipelineError, TryAgain
+from pipeline.errors import TryAgain
 
 log = logging.getLogger("pipeline")
 
@@ -29,6 +31,9 @@ class Watch:
         self._listener = listener.get()
 
     def __enter__(self) -> Self:
+        if sys.platform != "win32":
+            # Importing polars makes Ctrl-C restart a blocked read, instead of ending it.
+            signal.siginterrupt(signal.SIGINT, True)
         if self._timer:
             self._timer.daemon = True
             self._timer.start()
@@ -39,7 +44,7 @@ class Watch:
     ) -> None:
         if self._timer:
             self._timer.cancel()
-        if isinstance(error, PipelineError):
+        if isinstance(error, Exception):
             self.check()
 
     @contextmanager

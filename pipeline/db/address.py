@@ -93,7 +93,7 @@ def parse(url: str) -> Address:
         raise InputError(f"the database URL names no {'database' if user else 'user'}. {_EXAMPLES}")
     options = _options(parts.query)
     if "password_file" in options:
-        password = Path(options["password_file"]).read_text(encoding="utf-8").rstrip("\r\n")
+        password = _password_in(Path(options["password_file"]))
     else:
         password = unquote(password)
     timeout = options.get("connect_timeout", "5")
@@ -114,8 +114,17 @@ def parse(url: str) -> Address:
     )
 
 
+def _password_in(file: Path) -> str:
+    try:
+        return file.read_bytes().decode("utf-8-sig").rstrip("\r\n")
+    except UnicodeDecodeError:
+        raise InputError("password_file in the database URL names a file that is not UTF-8 text.") from None
+
+
 def _options(query: str) -> dict[str, str]:
-    options = {key.replace("-", "_"): value for key, value in parse_qsl(query, keep_blank_values=True)}
+    # The values are paths, in which a plus is no space.
+    pairs = parse_qsl(query.replace("+", "%2B"), keep_blank_values=True)
+    options = {key.replace("-", "_"): value for key, value in pairs}
     for key, value in options.items():
         if key not in _OPTIONS:
             raise InputError(f'the database URL has an unknown option "{key}".{did_you_mean(key, _OPTIONS)}')

@@ -41,6 +41,7 @@ class Database:
         self.is_sqlite = isinstance(address, SqliteAddress)
         self._silence = silence
         self._stopped = threading.Event()
+        self._signals: list[KeyboardInterrupt] = []
         self._open: weakref.WeakSet[drivers.MysqlConnection | drivers.SqliteConnection] = weakref.WeakSet()
         self._engine = create_engine(
             "sqlite://" if self.is_sqlite else "mysql+pymysql://",
@@ -126,17 +127,22 @@ class Database:
         if self._stopped.is_set():
             raise TryAgain("the run was stopped.")
         connection = (
-            drivers.connect_sqlite(self.address, self.read_only)
+            drivers.connect_sqlite(self.address, self.read_only, self._signals)
             if isinstance(self.address, SqliteAddress)
             else drivers.connect_mysql(self.address, self.read_only, self._silence)
         )
         self._open.add(connection)
+        # `stop` may have come while it was being made.
+        if self._stopped.is_set():
+            connection.interrupt()
         return connection
 
     def _translate(self, context: ExceptionContext) -> None:
         self._raise_translated(context.original_exception)
 
     def _raise_translated(self, error: BaseException | None) -> None:
+        if self._signals:
+            raise self._signals.pop()
         if isinstance(error, sqlite3.Error):
             raise failures.from_sqlite(error, self.address)
         if isinstance(error, pymysql.Error):

@@ -3,11 +3,13 @@
 import socket
 import sqlite3
 import ssl
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from typing import Any
 
 import pymysql
+from pymysql.constants import CLIENT, CR
 
 from pipeline.db.address import MysqlAddress, SqliteAddress
 from pipeline.errors import InputError
@@ -28,9 +30,10 @@ _WRITE_SESSION = (
 )
 
 
-class MysqlConnection(pymysql.Connection):  # type: ignore[type-arg]
+class MysqlConnection(pymysql.Connection):
     _sock: socket.socket | None
     _read_timeout: float | None
+    _result: Any
 
     @property
     def encrypted(self) -> bool:
@@ -44,6 +47,12 @@ class MysqlConnection(pymysql.Connection):  # type: ignore[type-arg]
         if sock := self._sock:
             with suppress(OSError):
                 socket.socket.shutdown(sock, socket.SHUT_RDWR)
+
+    def _force_close(self) -> None:
+        # A streaming cursor would later try to read its remaining rows, and print a traceback.
+        if self._result:
+            self._result.unbuffered_active = False
+        super()._force_close()  # type: ignore[misc]
 
 
 class SqliteConnection(sqlite3.Connection):
@@ -64,7 +73,7 @@ def connect_mysql(address: MysqlAddress, read_only: bool, silence: float | None)
             charset="utf8mb4",
             connect_timeout=silence or address.connect_timeout,
             read_timeout=silence or address.connect_timeout,
-            client_flag=pymysql.constants.CLIENT.FOUND_ROWS,
+            client_flag=CLIENT.FOUND_ROWS,
             **tls,
         )
 
@@ -73,7 +82,7 @@ def connect_mysql(address: MysqlAddress, read_only: bool, silence: float | None)
             connect(ssl_disabled=True) if address.ssl_mode == "disabled" else connect(ssl=_tls(address))
         )
     except pymysql.OperationalError as error:
-        if address.ssl_mode != "preferred" or error.args[0] != pymysql.constants.CR.CR_SSL_CONNECTION_ERROR:
+        if address.ssl_mode != "preferred" or error.args[0] != CR.CR_SSL_CONNECTION_ERROR:
             raise
         connection = connect(ssl_disabled=True)
     for statement in READ_SESSION if read_only else _WRITE_SESSION:
@@ -100,7 +109,10 @@ def _tls(address: MysqlAddress) -> ssl.SSLContext:
     return context
 
 
-def connect_sqlite(address: SqliteAddress, read_only: bool) -> SqliteConnection:
+def connect_sqlite(
+    address: SqliteAddress, read_only: bool, caught: list[KeyboardInterrupt]
+) -> SqliteConnection:
+    """A signal that stops a statement is added to `caught`, since the driver reports only an interruption."""
     connection = sqlite3.connect(
         f"{address.path.as_uri()}?mode={'ro' if read_only else 'rwc'}",
         uri=True,
@@ -110,8 +122,21 @@ def connect_sqlite(address: SqliteAddress, read_only: bool) -> SqliteConnection:
         factory=SqliteConnection,
     )
     # A call into Python now and then lets a signal stop a long statement.
-    connection.set_progress_handler(lambda: 0, 5_000_000)
+    answers = _until_signal(caught)
+    next(answers)
+    connection.set_progress_handler(answers.__next__, 5_000_000)
     if not read_only:
         # With a write-ahead log, readers neither block a run nor see part of one.
         connection.execute("PRAGMA journal_mode = WAL")
     return connection
+
+
+def _until_signal(caught: list[KeyboardInterrupt]) -> Iterator[bool]:
+    """A generator resumes inside its `try`. A function would meet the signal before it got there."""
+    while True:
+        try:
+            while True:
+                yield False
+        except KeyboardInterrupt as stop:
+            caught.append(stop)
+            yield True

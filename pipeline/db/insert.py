@@ -14,7 +14,7 @@ _STATEMENT_BYTES = 20_000
 _RENDER_CELLS = 200_000
 _SQLITE_VALUES = 900
 
-# Text of these characters alone reads the same under every sql_mode and character set. Other text goes as hex.
+# Text of these characters reads the same under every sql_mode and character set. Other text goes as hex.
 _PLAIN = r"\A[0-9A-Za-z _.,:/+&()\[\]^@#-]*\z"
 
 

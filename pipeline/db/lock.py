@@ -55,12 +55,11 @@ def locked(database: Database, *names: str, wait: float = 0) -> Iterator[Lock]:
         if not database.is_sqlite:
             stack.callback(_release, lock, connection)
         for name in sorted({name.lower() for name in names}):
-            # MySQL's lock names are server-wide, and at most 64 characters.
-            digest = hashlib.sha256(f"{address.database.lower()}\0{name}".encode()).hexdigest()[:40]
             if isinstance(address, SqliteAddress):
-                held = _lock_file(stack, address, digest, wait)
+                held = _lock_file(stack, address, _digest(name), wait)
             else:
-                held = _get_lock(lock, f"pipeline:{digest}", wait)
+                # MySQL's lock names are server-wide, and at most 64 characters.
+                held = _get_lock(lock, f"pipeline:{_digest(address.database.lower(), name)}", wait)
             if not held:
                 raise TryAgain(f"another run holds {name}. Try again when it has finished.")
         if not database.is_sqlite:
@@ -68,7 +67,16 @@ def locked(database: Database, *names: str, wait: float = 0) -> Iterator[Lock]:
             done = threading.Event()
             stack.callback(done.set)
             threading.Thread(target=lock.ping, args=(done,), daemon=True).start()
-        yield lock
+        try:
+            yield lock
+        except KeyboardInterrupt:
+            # The signal may be an answer to a silent server, for which the release would wait.
+            database.stop()
+            raise
+
+
+def _digest(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:40]
 
 
 def _get_lock(lock: Lock, name: str, wait: float) -> bool:

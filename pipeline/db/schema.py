@@ -83,7 +83,7 @@ diagnostics = _figures(
 )
 costs = _figures("pipeline_costs", Column("iteration", Integer, nullable=False), Column("cost", Double))
 
-# JSON, cut into pieces that fit any server's packets: a kept run's model, and the sums behind its live metrics.
+# JSON, in pieces that fit any server's packets: a kept run's model, and the sums behind its live metrics.
 documents = _table(
     "pipeline_documents",
     Column("run_id", Integer, primary_key=True, autoincrement=False),

@@ -16,10 +16,11 @@ from pipeline.db import failures
 from pipeline.db.address import MysqlAddress
 from pipeline.db.database import Database
 from pipeline.db.drivers import READ_SESSION
-from pipeline.errors import PipelineError, TryAgain
+from pipeline.errors import InputError, PipelineError, TryAgain
 from pipeline.watch import Watch
 
 _CARRIER = Path(__file__).with_name("carrier.py")
+_PART = re.compile(r"part (\w+\.arrow) (\d+)$")
 _SERVER_ERROR = re.compile(r"ERROR (\d+) \(\w+\): (.*?)(?: \}|$)", re.MULTILINE)
 
 
@@ -45,17 +46,18 @@ def read(
         "rows": partition_rows(len(columns)),
         "folder": str(folder),
     }
-    parts: list[Part] = []
+    parts, complaints = list[Part](), list[str]()
     with subprocess.Popen(
         [sys.executable, "-P", _CARRIER],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
         env=_environment(address),
         encoding="utf-8",
         errors="replace",
     ) as carrier:
-        assert carrier.stdin and carrier.stdout and carrier.stderr
+        assert carrier.stdin
+        assert carrier.stdout
         try:
             watch.on_stop(carrier.kill)
             watch.check()
@@ -67,15 +69,22 @@ def read(
                     return parts
                 if word == "unwritable":
                     raise cannot_write(folder, rest)
-                parts.append(Part(folder / word, int(rest)))
-                watch.progress(sum(part.height for part in parts))
-            raise _failure(carrier.stderr.read(), address)
+                if part := _PART.match(line):
+                    parts.append(Part(folder / part[1], int(part[2])))
+                    watch.progress(sum(part.height for part in parts))
+                    continue
+                complaints.append(line)
+                # connectorx's pool logs a connection that failed, and would go on trying for 30 seconds.
+                if "r2d2]" in line:
+                    break
+            raise _failure("".join(complaints), address)
         finally:
             carrier.kill()
 
 
 def _environment(address: MysqlAddress) -> dict[str, str]:
-    environment = {**os.environ, "RUST_BACKTRACE": "0", "RUST_LOG": "off", "OPENBLAS_NUM_THREADS": "1"}
+    quiet = {"RUST_BACKTRACE": "0", "RUST_LOG": "r2d2=error", "RUST_LOG_STYLE": "never"}
+    environment = {**os.environ, **quiet, "OPENBLAS_NUM_THREADS": "1"}
     if address.ssl_ca:
         # connectorx would trust the system's authorities beside the one that was named.
         environment |= {"SSL_CERT_FILE": address.ssl_ca, "SSL_CERT_DIR": os.devnull}
@@ -86,6 +95,10 @@ def _failure(output: str, address: MysqlAddress) -> PipelineError:
     if server := _SERVER_ERROR.search(output):
         return failures.from_mysql(int(server[1]), server[2], address)
     last = output.strip().rpartition("\n")[2][:300] or "the reading process was killed"
+    if re.search("certificate verify failed|invalid peer certificate", output):
+        return failures.refused_certificate(address, last)
+    if "server does not have this capability" in output:
+        return InputError(f"{address} does not offer TLS, which the database URL asks for.")
     if re.search("IoError|CodecError|DriverError|timed out", output) or not output:
         return TryAgain(f"{address} went away during the read.")
     return PipelineError(f"the read from {address} failed: {last}")

@@ -5,12 +5,19 @@ broken stream by a panic on standard error. A process can be killed, and its out
 It reads its order, password included, from standard input, and prints each file's name and rows.
 """
 
+import ctypes
 import json
 import os
+import signal
 import sys
+
+_PR_SET_PDEATHSIG = 1
 
 
 def main() -> None:
+    if sys.platform == "linux":
+        # If the run is killed, this process would keep its query, and its lock on the source, alive.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     import connectorx
     import pyarrow as pa
 
@@ -32,7 +39,7 @@ def main() -> None:
         except OSError as error:
             print("unwritable", os.strerror(error.errno or 0), flush=True)
             return
-        print(name, batch.num_rows, flush=True)
+        print("part", name, batch.num_rows, flush=True)
     print("done", flush=True)
 
 

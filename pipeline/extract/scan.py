@@ -11,7 +11,8 @@ from pipeline.data.rows import Rows
 from pipeline.data.spool import Part, Spool
 from pipeline.db.address import MysqlAddress
 from pipeline.db.database import Database, quote
-from pipeline.extract import bulk, cursor
+from pipeline.errors import TryAgain
+from pipeline.extract import bulk, cursor, mysql
 from pipeline.extract.source import Source
 from pipeline.watch import Watch
 
@@ -22,12 +23,18 @@ _RANGES_A_WORKER = 4
 
 def extract(source: Source, names: Sequence[str], spool: Spool) -> Rows:
     columns, executor = [source.columns[name] for name in names], spool.executor
-    if executor.remote:
-        selects = [source.select(names, *bounds) for bounds in _key_ranges(source, executor.workers)]
-        found = executor.each(partial(_read_remotely, source.database, columns, spool.folder), selects)
-    else:
-        small = _is_small(source, len(names))
-        found = [_read(source.database, columns, spool.folder, source.select(names), executor.watch, small)]
+    try:
+        if executor.remote:
+            selects = [source.select(names, *bounds) for bounds in _key_ranges(source, executor.workers)]
+            found = executor.each(partial(_read_remotely, source.database, columns, spool.folder), selects)
+        else:
+            small, select = _is_small(source, len(names)), source.select(names)
+            found = [_read(source.database, columns, spool.folder, select, executor.watch, small)]
+    except Exception as error:
+        if not isinstance(error, TryAgain):
+            _check_unaltered(source, columns)
+        raise
+    _check_unaltered(source, columns)
     widened = {name for _, some in found for name in some}
     described = (
         replace(c, kind="number", storage="float", sql_type="DOUBLE") if c.name in widened else c
@@ -36,6 +43,17 @@ def extract(source: Source, names: Sequence[str], spool: Spool) -> Rows:
     return Rows(
         Columns(source.columns.owner, described), [part for parts, _ in found for part in parts], spool
     )
+
+
+def _check_unaltered(source: Source, columns: list[Column]) -> None:
+    """The casts were chosen before the read began, and an ALTER TABLE may have come between."""
+    if source.database.is_sqlite:
+        return
+    keys = [name for key in source.unique for name in key]
+    described = source.database.transact(lambda connection: mysql.describe(connection, source.relation, keys))
+    types = {column.name: column.sql_type for column, _ in described}
+    if altered := [column.name for column in columns if types.get(column.name) != column.sql_type]:
+        raise TryAgain(f"{altered[0]} was dropped or retyped while {source.columns.owner} was being read.")
 
 
 def _read(

@@ -24,7 +24,7 @@ from pipeline.jobs import arrivals
 from pipeline.jobs.workplace import Workplace, computing, workplace
 from pipeline.model.model import Model
 from pipeline.results import figures, history, record, views, writer
-from pipeline.results.claim import Claim, claim
+from pipeline.results.claim import Claim, claim, tidying
 from pipeline.results.history import Run
 from pipeline.results.layout import Layout
 from pipeline.results.storage import Storage
@@ -155,19 +155,25 @@ class _Scorer:
             created = lock.transact(lambda connection: storage.create(connection, layout))
             writer.fill(self.place.results, created, scored.parts, self.spool.executor)
         with watch.stage("publish"):
-            self.claim.publish(created)
+            method = f"table {storage.prefix}"
+            self.claim.publish(
+                created, lambda connection: self._record_live(connection, method, scored.errors)
+            )
             watch.disarm()
-            live = lock.transact(lambda c: self._record_live(c, f"table {storage.prefix}", scored.errors))
-            self.claim.recover()
-        return self._account(storage, scored, live)
+            with tidying():
+                self.claim.recover()
+        return self._account(storage, scored, self._live(method, scored.errors))
 
     def _score(self, rows: Rows, carried: list[str], key: int) -> Scored:
         scored = score(scoring.with_dates(self.model, rows, self.job.date_format), self.model, carried)
         by_key = [carried_field(i) for i in range(key)]
         return replace(scored, parts=sort(self.spool, scored.parts, by_key)) if key else scored
 
+    def _live(self, method: str, errors: Errors) -> pl.DataFrame | None:
+        return errors.table(self.model, "live", method) if errors.rows else None
+
     def _record_live(self, connection: Connection, method: str, errors: Errors) -> pl.DataFrame | None:
-        table = errors.table(self.model, "live", method) if errors.rows else None
+        table = self._live(method, errors)
         figures.replace_live(connection, self.run.run_id, method, table)
         return table
 

@@ -9,7 +9,7 @@ import polars as pl
 from sqlalchemy import Connection
 
 from pipeline.data.spool import Spool
-from pipeline.errors import Rejected
+from pipeline.errors import InputError, Rejected
 from pipeline.extract.scan import extract
 from pipeline.extract.source import reflect
 from pipeline.fit.analysis import Analysis, Setting, analyse, settle
@@ -99,6 +99,8 @@ class _Attempt:
             return self._leave_unchanged(self.shown, facts)
         with stage("fit"):
             analysis = analyse(setting, last.profile if last else {})
+        if last and last.summary["formula"] == analysis.summary["formula"] and not job.force:
+            _check_types(last, analysis)
         if last and last.summary["formula"] == job.formula and not job.features:
             analysis.summary["left_out"] = last.summary["left_out"]
         found, counts = _figures(self.storage.run_id, analysis), analysis.summary["rows"]
@@ -171,6 +173,17 @@ class _Attempt:
     def _failed_gates(self, found: Figures) -> str | None:
         failures = {text: Gate.parse(text).failure(found.test) for text in self.job.require}
         return " ".join(f'"{text}" fails: {why}.' for text, why in failures.items() if why) or None
+
+
+def _check_types(last: Run, analysis: Analysis) -> None:
+    """A number that has become text would be fitted, without a word, as a level for each value."""
+    for column, now in analysis.profile.items():
+        if now.keys() != last.profile.get(column, now).keys():
+            kinds = ("numbers", "categories") if "levels" in now else ("categories", "numbers")
+            raise InputError(
+                f"{column} held {kinds[0]} in run {last.run_id}, and now holds {kinds[1]}. "
+                "Correct its type, or pass --force to fit it as it is."
+            )
 
 
 def _figures(run_id: int, analysis: Analysis) -> Figures:

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from pipeline.data.spool import Spool, folder_for, spool
 from pipeline.db.database import Database
-from pipeline.errors import InputError
+from pipeline.errors import InputError, TryAgain
 from pipeline.executor import executor
 from pipeline.results.history import Run
 from pipeline.spec import Job
@@ -47,6 +47,7 @@ def workplace(
         Database.at(results_url, create=create) as results,
     ):
         watch.on_stop(source.stop)
+        watch.on_stop(results.stop)
         yield Workplace(source, results, watch)
 
 
@@ -59,7 +60,15 @@ def computing(folder: Path, watch: Watch, job: Job) -> Iterator[Spool]:
         spool(folder) as private,
         executor(watch, job.workers, job.scheduler) as pool,
     ):
-        yield Spool(private, pool)
+        try:
+            yield Spool(private, pool)
+        except Exception:
+            if private.exists():
+                raise
+            raise TryAgain(
+                f"the spool {private} was removed: by a run that took over when this one lost its lock, "
+                "or by a cleaner of temporary files."
+            ) from None
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """The sole right to change a model's results, and the clearing up after whoever last had it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -8,7 +8,6 @@ from functools import partial
 from sqlalchemy import Connection
 
 from pipeline.data import spool
-from pipeline.db.catalog import catalog
 from pipeline.db.database import Database
 from pipeline.db.failures import Busy
 from pipeline.db.lock import Lock, locked
@@ -39,12 +38,21 @@ class Claim:
         self.started = True
         storage.register(connection)
 
-    def publish(self, storage: Storage) -> None:
+    def publish(self, storage: Storage, *also: Callable[[Connection], object]) -> None:
+        """`also` is committed with the record that it is published."""
+
+        def finish(connection: Connection) -> None:
+            _finish(storage, connection)
+            for work in also:
+                work(connection)
+
         self.lock.transact(storage.close)
         self.swap(storage)
         try:
-            self.lock.transact(partial(_finish, storage))
+            self.lock.transact(finish)
         except PipelineError as error:
+            if not storage.is_run:
+                raise
             raise TryAgain(f"the results are published, and the next run will record that: {error}") from None
 
     def swap(self, storage: Storage) -> None:
@@ -52,8 +60,8 @@ class Claim:
             self.lock.transact(lambda connection: views.show(connection, storage))
         except Busy:
             raise TryAgain(
-                f"a reader holds {storage.prefix}_predictions in an open transaction, so it cannot be replaced. "
-                "The published results stand."
+                f"a reader holds {storage.prefix}_predictions in an open transaction, "
+                "so it cannot be replaced. The published results stand."
             ) from None
 
     def retire(self, storages: list[Storage]) -> None:
@@ -89,9 +97,9 @@ class Claim:
                 spool.remove(storage.spool, storage.token)
                 self.lock.transact(partial(_finish, storage))
                 continue
-            if not storage.is_run:
-                self.lock.transact(partial(_withdraw, storage))
             try:
+                if not storage.is_run:
+                    self.lock.transact(partial(_withdraw, storage))
                 self.discard(storage, error)
             except Busy:
                 log.warning("%s is in use, so a later run will remove it.", storage.table)
@@ -99,8 +107,7 @@ class Claim:
 
 @contextmanager
 def claim(database: Database, name: str, watch: Watch, *other_names: str) -> Iterator[Claim]:
-    """A failure is cleared up as a crash would be, on a new connection, since it may have broken the others."""
-    watch.on_stop(database.stop)
+    """A failure is cleared up as a crash would be, on a new connection: it may have broken the others."""
     upgrade(database)
     held = None
     try:
@@ -139,11 +146,10 @@ def _finish(storage: Storage, connection: Connection) -> None:
 
 
 def _withdraw(storage: Storage, connection: Connection) -> None:
-    """The view of `predict --from` does not tell which table it shows, so it is set back to the kept one."""
-    if not storage.prefix or not storage.layout:
+    """The view of a `predict --from` that did not finish is set back to the kept table."""
+    if not storage.prefix or not views.may_show(connection, storage):
         return
     if kept := stored(connection, model=storage.model, prefix=storage.prefix, state="kept"):
-        if catalog(connection).find(storage.table):
-            views.show(connection, kept[0])
+        views.show(connection, kept[0])
     else:
         views.drop(connection, storage.prefix, of_model=False)

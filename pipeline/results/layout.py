@@ -79,7 +79,7 @@ class Layout:
         options = (
             "WITHOUT ROWID" * (not by_rowid) if sqlite else "ENGINE=InnoDB ROW_FORMAT=DYNAMIC CHARSET=utf8mb4"
         )
-        return f"CREATE TABLE {table} ({', '.join(lines)}) {options}"
+        return f"CREATE TABLE IF NOT EXISTS {table} ({', '.join(lines)}) {options}"
 
     def listing(self, run_id: int, sqlite: bool) -> str:
         kind = (

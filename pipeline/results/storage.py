@@ -18,7 +18,7 @@ State = Literal["unfinished", "kept"]
 
 @dataclass(frozen=True)
 class Storage:
-    """`prefix` begins the name of the view that shows it: the model's for a run, another for `predict --from`.
+    """`prefix` begins the name of its view: the model's for a run, another for `predict --from`.
 
     The token is random, so these tables can be no user's, and a dead run can write to no other's.
     """
@@ -60,6 +60,7 @@ class Storage:
         connection.execute(batches.delete().filter_by(token=self.token))
 
     def create(self, connection: Connection, layout: Layout) -> Self:
+        """MySQL commits the table at once, so it may be there when the transaction is repeated."""
         try:
             connection.exec_driver_sql(layout.create(self.table, is_sqlite(connection)))
         except BadStatement as error:
@@ -73,8 +74,8 @@ class Storage:
     def close(self, connection: Connection) -> None:
         """Create the seal, once all else is committed.
 
-        A MySQL reader whose snapshot is older would see part of the rows. Since the view reads the seal, which
-        that snapshot lacks, it gets the retryable error 1412. The seal stays empty, so that one step makes it.
+        A MySQL reader whose snapshot is older would see part of the rows. The view reads the seal, which
+        that snapshot lacks, so it gets the retryable error 1412. The seal is empty, so one step makes it.
         """
         if not is_sqlite(connection):
             connection.exec_driver_sql(
@@ -109,6 +110,6 @@ def kept_runs(connection: Connection, model: str) -> list[Storage]:
 
 
 def owners(connection: Connection) -> dict[str, tuple[str, str]]:
-    """For each prefix that has or had a view, in lower case: the model that it belongs to, and its spelling."""
+    """For each prefix that has or had a view, in lower case: its model, and its spelling."""
     query = select(storage.c.model, storage.c.prefix).where(storage.c.layout.is_not(None)).distinct()
     return {prefix.lower(): (model, prefix) for model, prefix in connection.execute(query)}

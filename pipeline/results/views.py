@@ -7,7 +7,6 @@ from sqlalchemy import Connection
 from pipeline.db import schema
 from pipeline.db.catalog import MAX_NAME, Catalog, catalog
 from pipeline.db.database import is_sqlite, quote
-from pipeline.db.failures import BadStatement
 from pipeline.db.insert import literal
 from pipeline.errors import InputError
 from pipeline.results.figures import public_columns
@@ -52,13 +51,16 @@ def shown_run(connection: Connection, model: str) -> int | None:
     name = tables.find(names(model)[0])
     if not name or not _is_ours(connection, tables, name, True):
         return None
-    try:
-        run_id: int | None = connection.exec_driver_sql(f"SELECT run_id FROM {quote(name)} LIMIT 1").scalar()
-    except BadStatement as error:
-        if not re.search("references invalid|no such table", str(error)):
-            raise
-        return None
-    return run_id
+    return _run_in(connection, name)
+
+
+def may_show(connection: Connection, storage: Storage) -> bool:
+    """Whether its view reads its table, or has a definition that this account cannot see."""
+    name = storage.prefix and storage.layout and catalog(connection).find(names(storage.prefix)[0])
+    if not name:
+        return False
+    definition = _definition(connection, name)
+    return not definition or storage.table in definition
 
 
 def show(connection: Connection, storage: Storage) -> None:
@@ -72,10 +74,11 @@ def show(connection: Connection, storage: Storage) -> None:
 
 
 def complete(connection: Connection, model: str) -> None:
-    """Create those of the other three views that are missing."""
+    """Create those of the other three views that are missing or broken."""
     tables, (predictions, *others) = catalog(connection), names(model)
     for name, table in zip(others, _FOLLOWERS.values(), strict=True):
-        if not tables.find(name):
+        found = tables.find(name)
+        if not found or (_is_ours(connection, tables, found, True) and not _run_in(connection, found)):
             run = f"SELECT shown.run_id FROM {quote(predictions)} AS shown LIMIT 1"
             listing = ", ".join(map(quote, public_columns(table)))
             _define(connection, name, f"SELECT {listing} FROM {table.name} AS {_MARK} WHERE run_id = ({run})")
@@ -86,6 +89,16 @@ def drop(connection: Connection, prefix: str, of_model: bool) -> None:
     for name in filter(None, map(tables.find, reversed(names(prefix, of_model)))):
         if _is_ours(connection, tables, name, prefix.lower() in owners(connection)):
             connection.exec_driver_sql(f"DROP VIEW {quote(name)}")
+
+
+def _run_in(connection: Connection, view: str) -> int | None:
+    """None if the view is broken: its table is gone, or the account that made it, whose rights it uses."""
+    try:
+        return connection.exec_driver_sql(f"SELECT run_id FROM {quote(view)} LIMIT 1").scalar()
+    except InputError as error:
+        if not re.search("references invalid|no such table|as a definer|Access denied for user", str(error)):
+            raise
+        return None
 
 
 def _define(connection: Connection, name: str, select: str) -> None:
@@ -99,9 +112,16 @@ def _is_ours(connection: Connection, tables: Catalog, name: str, by_history: boo
     """MySQL hides a definition from other accounts without SHOW VIEW. The history then decides."""
     if not tables.is_view[name]:
         return False
+    definition = _definition(connection, name)
+    return _MARK in definition if definition else by_history
+
+
+def _definition(connection: Connection, name: str) -> str | None:
     if is_sqlite(connection):
         query = "SELECT sql FROM sqlite_master WHERE name = "
     else:
-        query = "SELECT view_definition FROM information_schema.views WHERE table_schema = DATABASE() AND table_name = "
-    definition = connection.exec_driver_sql(query + literal(name, is_sqlite(connection))).scalar()
-    return _MARK in definition if definition else by_history
+        query = (
+            "SELECT view_definition FROM information_schema.views "
+            "WHERE table_schema = DATABASE() AND table_name = "
+        )
+    return connection.exec_driver_sql(query + literal(name, is_sqlite(connection))).scalar()

@@ -96,7 +96,7 @@ def until(condition):
 
 @contextmanager
 def during(stage, action):
-    """Call `action` as each step of a stage of `pipeline.run` or `predict` is reported. Yields its results."""
+    """Call `action` at each step of a stage of `pipeline.run` or `predict`. Yields its results."""
     results = []
 
     def report(name, *_):
@@ -139,4 +139,7 @@ def gate(db, row):
     waiting = f"SELECT id FROM information_schema.processlist WHERE db = '{db.name}' AND state = 'User lock'"
     with closing(db.connect()) as holder:
         ask(holder, f"DO GET_LOCK('{db.name}', 0)")
-        yield f"IF(id = {row}, GET_LOCK('{db.name}', 600), 1) >= 0", lambda: until(lambda: db.rows(waiting))[0][0]
+        yield (
+            f"IF(id = {row}, GET_LOCK('{db.name}', 600), 1) >= 0",
+            lambda: until(lambda: db.rows(waiting))[0][0],
+        )

@@ -112,10 +112,19 @@ class Trial:
         live = ask(connection, "SELECT n FROM sales_metrics WHERE method = 'new rows'")
         assert (scored % NEW_ROWS, live) == (0, [(scored,)] if scored else [])
         if self.has_other:
-            assert ask(connection, "SELECT COUNT(*), COUNT(predicted) FROM other_predictions") == [(ROWS, ROWS)]
+            assert ask(connection, "SELECT COUNT(*), COUNT(predicted) FROM other_predictions") == [
+                (ROWS, ROWS)
+            ]
 
     def _victim(self, step, delay, arguments):
-        command = [sys.executable, "-P", Path(__file__).with_name("victim.py"), str(step), str(delay), *arguments]
+        command = [
+            sys.executable,
+            "-P",
+            Path(__file__).with_name("victim.py"),
+            str(step),
+            str(delay),
+            *arguments,
+        ]
         return subprocess.run(command, capture_output=True, text=True, timeout=HANG_SECONDS)
 
 
@@ -178,4 +187,6 @@ def test_a_killed_predict_is_never_seen_in_part(trial, db, other):
             add_rows()
             trial.recover(lambda: pipeline.predict("sales", other, db=db.url, spool="."))
     if not other:
-        assert db.rows("SELECT id FROM sales_predictions ORDER BY id") == db.rows("SELECT id FROM sales ORDER BY id")
+        assert db.rows("SELECT id FROM sales_predictions ORDER BY id") == db.rows(
+            "SELECT id FROM sales ORDER BY id"
+        )

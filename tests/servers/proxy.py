@@ -46,7 +46,9 @@ class Proxy:
         for end in self._sockets:
             end.close()
 
-    def at(self, pattern: str, action: Callable[[], object], skip: int = 0, reply: int | None = None) -> Future:
+    def at(
+        self, pattern: str, action: Callable[[], object], skip: int = 0, reply: int | None = None
+    ) -> Future:
         """Call `action` once, holding back a statement that matches; or its reply, after `reply` bytes.
 
         The first `skip` matches pass. `.result(0)` fails a test in which the point was never reached.
@@ -81,7 +83,9 @@ class Proxy:
                 for source, sink, watch in ((client, server, self._asked), (server, client, self._answered)):
                     source.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     self._sockets.append(source)
-                    threading.Thread(target=self._pump, args=(source, sink, watch, awaited), daemon=True).start()
+                    threading.Thread(
+                        target=self._pump, args=(source, sink, watch, awaited), daemon=True
+                    ).start()
 
     def _pump(self, source: socket.socket, sink: socket.socket, watch: Callable, awaited: dict) -> None:
         with suppress(OSError):
