@@ -59,7 +59,7 @@ def not_unique(key: Key, value: str) -> InputError:
 def repeats(rows: Rows, key: Sequence[str]) -> bool:
     """Whether any collation might take two of the values for equal."""
     return (
-        repeated_value(rows, lambda batch: [_loosely(batch, rows.columns[name]) for name in key]) is not None
+        repeated_value(rows, lambda batch: [_loosely(batch, batch.columns[name]) for name in key]) is not None
     )
 
 
