@@ -56,7 +56,7 @@ class _Numbers:
         if not len(self._sorted):
             return []
         deciles = self._sorted[(len(self._sorted) - 1) * np.arange(_BINS + 1) // _BINS]
-        return sorted({float(np.nextafter(deciles[0], -np.inf)), *deciles.tolist()})
+        return sorted({float(np.nextafter(deciles[0], -np.inf)), *deciles[1:].tolist()})
 
     def counts(self, edges: list[Any]) -> list[int]:
         below = np.searchsorted(self._sorted, edges, side="right")

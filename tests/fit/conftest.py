@@ -1,9 +1,11 @@
 import itertools
 
+import cloudpickle
 import pytest
 
 import pipeline
 from pipeline.data import spool
+from pipeline.executor import Executor
 
 
 @pytest.fixture
@@ -23,6 +25,17 @@ def fit(sqlite):
 def partition_rows(monkeypatch):
     """Sets how many rows a partition holds."""
     return lambda rows: monkeypatch.setattr(spool, "PARTITION_ROWS", rows)
+
+
+@pytest.fixture(autouse=True)
+def _as_on_a_cluster(monkeypatch):
+    """Each function that is mapped over partitions arrives as a pickled copy."""
+    mapped = Executor.map
+
+    def copying(self, function, *rest, **options):
+        return mapped(self, cloudpickle.loads(cloudpickle.dumps(function)), *rest, **options)
+
+    monkeypatch.setattr(Executor, "map", copying)
 
 
 @pytest.fixture(autouse=True)

@@ -38,6 +38,18 @@ def seeded(rows=240, seed=0, skus=12):
     )
 
 
+def held_out(keys, share):
+    """SplitMix64 of each integer key, in Python's own integers."""
+
+    def mixed(value):
+        value = (value + 0x9E3779B97F4A7C15) % 2**64
+        value = (value ^ value >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+        value = (value ^ value >> 27) * 0x94D049BB133111EB % 2**64
+        return value ^ value >> 31
+
+    return np.array([mixed(key) < share * 2**64 for key in keys.tolist()])
+
+
 def close(found, expected, what="", tolerance=TOLERANCE):
     """Relative to each value, or to a thousandth of the largest, so that a zero may be a rounded one."""
     found, expected = np.asarray(found, float), np.asarray(expected, float)

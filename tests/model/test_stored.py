@@ -1,0 +1,111 @@
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+from pipeline.errors import InputError, PipelineError
+from pipeline.fit import survey
+from pipeline.fit.train import train
+from pipeline.model.stored import from_json, to_json
+from pipeline.spec import Job
+from tests.fit.oracle import Oracle, close, seeded
+
+CODE = "__import__('pathlib').Path('ran').touch()"
+RICH = {"formula": "log(y) ~ x + g + C(sku)", "by": ("shop",), "weights": "w", "missing": "mean"}
+
+
+@pytest.fixture
+def trained(rows_of, monkeypatch):
+    monkeypatch.setattr(survey, "DENSE_LEVELS", 5)
+    frame = seeded()
+    frame.loc[0, "shop"], frame.loc[1, "x"], frame.loc[2, ["g", "y"]] = "kiosk", np.nan, ("new", np.nan)
+    rows = rows_of(pl.from_pandas(frame))
+
+    @np.errstate(all="ignore")
+    def model_and_rows(**options):
+        job = Job(**options)
+        return train(rows, job, survey.find_segments(rows, job.by)).model, rows
+
+    return model_and_rows
+
+
+def scored(model, rows):
+    [scores] = rows.map(lambda batch: model.score(model.lens.observe(batch)))
+    return np.array([scores.prediction.value, scores.prediction.above, scores.prediction.below])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        RICH,
+        {"formula": "y ~ poly(x, z, 2) + twin + g * h"},
+        {"formula": "y ~ C(sku) - 1", "by": ("shop", "h")},
+        {"formula": "y ~ x * g", "ridge": 3.0},
+    ],
+    ids=lambda options: options["formula"],
+)
+def test_a_model_read_back_predicts_the_same_bits(trained, options):
+    model, rows = trained(**options)
+    again = from_json(to_json(model))
+    assert np.isfinite(scored(again, rows)).mean() > 0.9
+    np.testing.assert_array_equal(scored(again, rows), scored(model, rows))
+    assert to_json(again) == to_json(model)
+
+
+def test_the_documented_recipe_gives_the_prediction_and_its_interval(rows_of):
+    frame = seeded()
+    rows = rows_of(pl.from_pandas(frame))
+    stored = json.loads(to_json(train(rows, Job(formula="y ~ poly(x, 2) + h"), survey.Segments()).model))
+    fit, x = stored["pooled"], frame["x"] - stored["centres"]["x"]
+    design = np.column_stack([x**0, x, x**2, frame["h"] == "q"])
+    expected = Oracle(frame, "y ~ x + I(x**2) + h").classic
+    close(design @ fit["coefficients"][0] + stored["target_centre"], expected.fittedvalues)
+    leverage = ((design @ fit["factor"][0]) ** 2).sum(axis=1)
+    close(np.sqrt(fit["variance"][0] * (1 + leverage)), expected.get_prediction().se_obs)
+
+
+def test_every_key_is_documented(trained):
+    stored = json.loads(to_json(trained(**RICH)[0]))
+    page = (Path(__file__).resolve().parents[2] / "docs" / "model-format.md").read_text()
+    keys = {
+        *stored,
+        *stored["pooled"],
+        *stored["pooled"]["cells"],
+        *stored["columns"][0],
+        *stored["segments"],
+    }
+    assert keys - set(re.findall(r"`(\w+)`", page)) == set()
+
+
+def damaged(node):
+    """Copies with one value replaced or removed; of a list, only its first."""
+    yield from (None, CODE, -1, 1e300, [], {}, [[CODE]], [1, 2])
+    if isinstance(node, dict):
+        for key in node:
+            yield {name: value for name, value in node.items() if name != key}
+            yield from (node | {key: value} for value in damaged(node[key]))
+    elif isinstance(node, list) and node:
+        yield node[1:]
+        yield from ([value, *node[1:]] for value in damaged(node[0]))
+
+
+def test_a_damaged_model_is_refused_or_harmless(trained):
+    model, rows = trained(**RICH)
+    text, refused = to_json(model), 0
+    for document in [text[:-9], "", "[" * 5000, *map(json.dumps, damaged(json.loads(text)))]:
+        try:
+            found = from_json(document)
+        except PipelineError:
+            refused += 1
+        else:
+            assert scored(found, rows).shape == (3, rows.height)
+    assert refused > 500
+    assert not Path("ran").exists()
+
+
+def test_a_newer_format_asks_for_an_upgrade():
+    with pytest.raises(InputError, match="newer version"):
+        from_json('{"format": 2}')
