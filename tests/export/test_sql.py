@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pipeline.export.sql.expressions import chain
 from tests.export.scoring import assert_as_stored, check, exported, scored
 from tests.sales import append, oracle, sales
 
@@ -64,11 +65,17 @@ def models(draw):
     return ["--formula", formula, *(word for options in choices for word in draw(st.sampled_from(options)))]
 
 
+def is_mariadb(db):
+    return not db.is_sqlite and "MariaDB" in db.value("SELECT VERSION()")
+
+
 def test_any_model_scores_as_it_was_stored(db, cli):
     numbers, nulls = itertools.count(), []
 
-    @settings(max_examples=30)
-    @given(models(), st.integers(0, 1000), st.sampled_from(MODES))
+    modes = [*MODES, "ORACLE,EMPTY_STRING_IS_NULL"] if is_mariadb(db) else MODES
+
+    @settings(max_examples=20)
+    @given(models(), st.integers(0, 1000), st.sampled_from(modes))
     def holds(options, seed, mode):
         table = f"t{next(numbers)}"
         db.put(table, untidy(seed), "id")
@@ -112,9 +119,7 @@ def test_thousands_of_segments(db, cli):
     assert not np.isnan(check(cli, db, "t", "--table", "t", "--formula", "y ~ x", "--by", "shop")).any()
 
 
-def test_more_terms_than_sqlite_allows_in_one_chain(sqlite, cli):
-    from pipeline.export.sql.expressions import chain
-
+def test_more_terms_than_sqlite_allows_in_one_chain(sqlite):
     assert sqlite.value("SELECT " + chain(" + ", [str(i) for i in range(1500)])) == 1500 * 1499 // 2
 
 

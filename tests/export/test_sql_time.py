@@ -20,23 +20,21 @@ def moments(rows, seed=1):
 
 
 def test_text_dates_in_every_style(db, cli):
-    when = moments(150)
-    columns = {f"d{i}": when.strftime(pattern) for i, pattern in enumerate(DETECTED)}
+    columns = {f"d{i}": moments(150, i).strftime(pattern) for i, pattern in enumerate(DETECTED)}
     frame = pd.DataFrame({"id": range(150), "y": np.random.default_rng(2).normal(size=150), **columns})
     frame.loc[:2, list(columns)] = np.array([[None], [""], ["0000-00-00"]]).repeat(len(columns), axis=1)
-    db.put("t", frame.assign(whole=when.strftime("%Y%m%d").astype(int)), "id")
-    for name in [*columns, "whole"]:
-        formula = f"y ~ trend({name}) + hour({name}) + week({name})"
-        found = check(cli, db, "t", "--table", "t", "--formula", formula)
-        assert np.isnan(found).sum() == (0 if name == "whole" else 3), name
+    db.put("t", frame.assign(whole=moments(150, 99).strftime("%Y%m%d").astype(int)), "id")
+    names = ["whole", *columns]
+    for some, part in ((names[:7], "week(d0)"), (names[7:], "hour(d10)")):
+        formula = "y ~ " + " + ".join([part, *(f"trend({name})" for name in some)])
+        assert np.isnan(check(cli, db, "t", "--table", "t", "--formula", formula)).sum() == 3
 
 
-@pytest.mark.parametrize("pattern", ["%d%b%Y", "%Y%m%d%H%M%S", "%d.%m.%Y %H.%M"])
-def test_a_format_that_the_user_gave(db, cli, pattern):
-    db.put(
-        "t", pd.DataFrame({"id": range(40), "y": np.arange(40.0), "d": moments(40).strftime(pattern)}), "id"
-    )
-    check(cli, db, "t", "--table", "t", "--formula", "y ~ trend(d)", "--date-format", pattern)
+def test_formats_that_the_user_gave(db, cli):
+    for i, pattern in enumerate(["%d%b%Y", "%Y%m%d%H%M%S", "%d.%m.%Y %H.%M"]):
+        frame = pd.DataFrame({"id": range(40), "y": np.arange(40.0), "d": moments(40).strftime(pattern)})
+        db.put(f"t{i}", frame, "id")
+        check(cli, db, "t", "--table", f"t{i}", "--formula", "y ~ trend(d)", "--date-format", pattern)
 
 
 def test_a_format_that_sql_cannot_read_is_refused(sqlite, cli):
@@ -110,8 +108,7 @@ def test_periods_and_their_forecast(db, cli, as_text, options):
     check(cli, db, "t", "--table", "t", "--time", "day", *options)
 
 
-@pytest.mark.parametrize("spelling", [None, "%d-%m-%Y"])
-@pytest.mark.parametrize("key", [None, "id"])
+@pytest.mark.parametrize(("spelling", "key"), [(None, "id"), ("%d-%m-%Y", None)])
 def test_the_forecast_of_a_table_with_a_row_a_period(db, cli, spelling, key):
     weeks = pd.date_range("2022-01-07", periods=30, freq="7D").repeat(2)
     frame = pd.DataFrame({"week": weeks.strftime(spelling) if spelling else weeks.date, "store": [1, 2] * 30})

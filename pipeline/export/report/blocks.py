@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from markupsafe import Markup
 
@@ -20,10 +21,10 @@ class Chart:
 
     @classmethod
     def of(
-        cls, title: str, caption: str, drawing: Drawing, *, wide: bool = False, height: int = HEIGHT
-    ) -> "Chart":
-        across = svg(f"{title} wide", drawing, WHOLE, height + 25) if wide else None
-        return cls(title, caption, svg(title, drawing, height=height), across)
+        cls, title: str, caption: str, drawing: Drawing, height: int = HEIGHT, wide_height: int = 0
+    ) -> Self:
+        wide = svg(f"{title} wide", drawing, WHOLE, wide_height) if wide_height else None
+        return cls(title, caption, svg(title, drawing, height=height), wide)
 
 
 @dataclass(frozen=True)

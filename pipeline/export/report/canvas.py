@@ -69,6 +69,10 @@ def svg(name: str, drawing: Drawing, width: int = HALF, height: int = HEIGHT) ->
     return Markup(re.sub(r">\s+<", "><", text))
 
 
+def is_wide(axes: Axes) -> bool:
+    return bool(72 * axes.figure.bbox.width / axes.figure.dpi > (HALF + WHOLE) / 2)
+
+
 def legend(axes: Axes) -> None:
     axes.legend(
         loc="lower left", bbox_to_anchor=(0, 1), ncols=4, borderpad=0, handlelength=1.3, columnspacing=1.1
@@ -82,8 +86,9 @@ def as_dates(axes: Axes) -> None:
         # 9999-12-31 often stands for no end, and Matplotlib's calendar stops there.
         axes.xaxis.set_major_formatter(lambda day, _: f"{1970 + day / _YEAR:.0f}")
         return
-    inches = axes.figure.bbox.width / axes.figure.dpi
-    locator = AutoDateLocator(minticks=2, maxticks=round(1.4 * inches))
+    locator = (
+        AutoDateLocator(minticks=4, maxticks=12) if is_wide(axes) else AutoDateLocator(minticks=2, maxticks=6)
+    )
     axes.xaxis.set_major_locator(locator)
     axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
 

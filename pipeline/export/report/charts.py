@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from scipy.special import ndtri
 
-from pipeline.export.report.canvas import BLUE, GRID, INK, MUTED, ORANGE, as_dates, as_logarithm, legend
+from pipeline.export.report.canvas import BLUE, INK, MUTED, ORANGE, as_dates, as_logarithm, is_wide, legend
 from pipeline.export.report.curve import Curve
 from pipeline.export.report.evidence import DRAWN_POINTS, Points
 from pipeline.export.report.wording import figure, short
@@ -67,25 +67,33 @@ def residuals_against_fitted(points: Points, target: str, label: str, logs: bool
 
 
 def coefficients(table: pl.DataFrame, axes: Axes) -> None:
-    """Names go above the bars, where their length moves nothing."""
-    across = axes.get_yaxis_transform()
-    for place, row in enumerate(table.iter_rows(named=True)):
-        estimate, low, high = row["estimate"], row["estimate_low"], row["estimate_high"]
-        colour = MUTED if low is not None and low < 0 < high else BLUE
-        axes.axhline(place, color=GRID, linewidth=0.8, zorder=1)
-        if low is not None:
-            axes.plot(
-                [low, high], [place, place], color=colour, linewidth=4, alpha=0.45, solid_capstyle="butt"
-            )
-        axes.plot(estimate, place, "o", color=colour, markersize=5)
-        value = figure(estimate) + (
-            f" ± {figure(high - estimate, 2)}" if low is not None and high > low else ""
-        )
-        for x, text, side, ink in ((0, short(row["term"], 34), "left", INK), (1, value, "right", MUTED)):
-            axes.text(x, place - 0.24, text, transform=across, ha=side, color=ink, size=9, in_layout=False)
-        axes.plot([0, 0], [place - 0.16, place + 0.16], color=ORANGE, linewidth=1.2, zorder=1.5)
+    places, beside = np.arange(table.height), is_wide(axes)
+    estimate, low, high = (table[name].to_numpy() for name in ("estimate", "estimate_low", "estimate_high"))
+    colours = np.where((low < 0) & (high > 0), MUTED, BLUE).tolist()
+    axes.barh(places, estimate, 0.55 if beside else 0.3, color=colours, alpha=0.22)
+    axes.hlines(places, low, high, colours, linewidth=1.6)
+    axes.scatter(estimate, places, 16, colours, linewidths=0)
+    names = [short(term, 36 if beside else 28) for term in table["term"]]
+    values = [
+        figure(b) + f" ± {figure(m, 2)}" * bool(m > 0) for b, m in zip(estimate, high - estimate, strict=True)
+    ]
+    axes.use_sticky_edges = False
+    axes.grid(False, axis="y")
+    axes.set(ylim=(table.height - 0.5, -0.6 if beside else -0.8), yticks=[])
+    if beside:
+        axes.axvline(0, color=MUTED, linewidth=0.8)
+        axes.set_yticks(places, names, color=INK)
+        right = axes.secondary_yaxis("right")
+        right.set_yticks(places, values)
+        right.spines["right"].set_visible(False)
+        return
+    # On a phone, names go above their bars.
     axes.grid(False)
-    axes.set(ylim=(table.height - 0.5, -0.7), yticks=[])
+    axes.vlines(0 * places, places - 0.2, places + 0.2, MUTED, linewidth=0.8)
+    for x, texts, side, ink in ((0, names, "left", INK), (1, values, "right", MUTED)):
+        for place, text in zip(places, texts, strict=True):
+            label = axes.text(x, place - 0.26, text, ha=side, color=ink, size=9, in_layout=False)
+            label.set_transform(axes.get_yaxis_transform())
 
 
 def curve(line: Curve, target: str, axes: Axes) -> None:

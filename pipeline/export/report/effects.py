@@ -52,6 +52,11 @@ class Effects:
         """A variable in several terms has no one effect."""
         formula, table = self.published.model.lens.design.formula, self.table.drop_nulls("estimate")
         uses = Counter(_quantity(variable) for term in formula.terms for variable, _ in term.powers)
+        noise = (
+            0.0
+            if self.published.model.pooled.variance[0]
+            else 1e-13 * max(table["estimate"].abs(), default=0)
+        )
         clear, unclear, joint = [], [], []
         for variable in formula.variables:
             own = table.filter(owner=variable.label)
@@ -60,7 +65,8 @@ class Effects:
             elif own.height:
                 # Among many levels, some pass a plain test by chance.
                 doubtful = (own["p_value"].fill_null(0) * own.height >= SIGNIFICANT).all()
-                if doubtful:
+                # An exact fit has no tests, and leaves rounding where a term does nothing.
+                if doubtful or (own["estimate"].abs() <= noise).all():
                     unclear.append(short(variable.label))
                 elif sentence := self._meaning(variable, own):
                     clear.append((max(own["strength"]), sentence))
@@ -75,7 +81,7 @@ class Effects:
         if not variable.categorical:
             if variable.function == "log":
                 return f"With 10% more {name}, {self._change(estimate * math.log(1.1))}."
-            step = {"": f"For each 1 more in {name}", "trend": f"With each day of {name}"}.get(
+            step = {"": f"With each extra unit of {name}", "trend": f"With each day of {name}"}.get(
                 variable.function
             )
             return step and f"{step}, {self._change(estimate)}."

@@ -35,7 +35,7 @@ class Page:
             "How close the predictions are": self._closeness(),
             f"What moves {self._target}": self._effects(),
             "Where it misses most": self._worst(),
-            "How it has gone": self._course(),
+            "Runs and convergence" if self.published.figures.costs.height else "Past runs": self._course(),
             "How it was made": self._making(),
         }
         sections = [Section(title, found) for title, blocks in parts.items() if (found := list(blocks))]
@@ -73,7 +73,7 @@ class Page:
             caption = "The average of the rows in each period."
         caption += f" Only the latest {MAX_PERIODS:,} periods are drawn." * series.cut
         draw = partial(charts.series, series.dated, self._target)
-        yield Chart.of(f"{self._target} by {per}", caption, partial(draw, series.overall), wide=True)
+        yield Chart.of(f"{self._target} by {per}", caption, partial(draw, series.overall), wide_height=260)
         for rank, (label, table) in enumerate(series.segments.items(), 1):
             title = f"{short(' / '.join(job.by), 30)} {short(label, 40)}"
             caption = f"Number {rank} of {self.published.run.summary['segments']:,} segments by size."
@@ -84,20 +84,21 @@ class Page:
     def _closeness(self) -> Iterator[Block]:
         target, logs = self._target, self.published.model.is_log
         if self.curve:
-            caption = "The rows are the source’s as it is now" + (
-                ", or a random sample of them." if len(self.curve.x) == DRAWN_POINTS else "."
+            sampled = "a random sample of " * (len(self.curve.x) == DRAWN_POINTS)
+            caption = f"The dots are {sampled}the rows that the source holds now."
+            yield Chart.of(
+                "The fitted curve", caption, partial(charts.curve, self.curve, target), wide_height=260
             )
-            yield Chart.of("The fitted curve", caption, partial(charts.curve, self.curve, target), wide=True)
         if not (points := Points.read(self.published, self.spool)):
             return
         drawn = f" A random {DRAWN_POINTS:,} of {points.total:,} rows." * (points.total > DRAWN_POINTS)
+        drawn += " There are no misses to draw: each is zero, but for rounding." * self._verdict.exact
         yield Chart.of(
             "Predicted against actual",
             f"A perfect model would put every row on the line.{drawn}",
             partial(charts.predicted_against_actual, points, target, logs),
         )
         if self._verdict.exact:
-            yield Remarks("The misses", "", ["There are none to draw: each is zero, but for rounding."])
             return
         miss = "log(actual / predicted)" if logs else "actual − predicted"
         yield Chart.of(
@@ -112,7 +113,7 @@ class Page:
         )
         yield Chart.of(
             "Misses against a bell curve (Q-Q)",
-            "Where the ends leave the line, large misses are not as common as the 95% ranges assume.",
+            "The 95% ranges assume that the dots follow the line. Ends that bend away mean more, or fewer, large misses.",
             partial(charts.quantiles, points, miss),
         )
 
@@ -124,12 +125,18 @@ class Page:
         if (shown := effects.clearest()).height:
             caption = "Each is in its own term’s units" + ", on the log scale" * model.is_log + "."
             if shown["std_error"].fill_null(0).max():
-                caption += " The bar is the 95% interval, and is grey where it takes in zero."
+                caption += " The line through a dot is its 95% interval; grey ones take in zero."
             caption += " These pool all segments; each segment has its own." * bool(model.segmented)
             title = (
                 "Coefficients" if shown.height >= effects.table.height - 1 else "The clearest coefficients"
             )
-            yield Chart.of(title, caption, partial(charts.coefficients, shown), height=36 + 26 * shown.height)
+            yield Chart.of(
+                title,
+                caption,
+                partial(charts.coefficients, shown),
+                36 + 30 * shown.height,
+                36 + 21 * shown.height,
+            )
         yield tables.coefficients(self.published)
 
     def _worst(self) -> Iterator[Block]:

@@ -1,6 +1,5 @@
 """The report's tables. Each has a limit on its rows, so the page has one on its size."""
 
-import datetime
 from typing import Any
 
 import polars as pl
@@ -10,7 +9,7 @@ from pipeline.export.published import Published
 from pipeline.export.report.blocks import Table
 from pipeline.export.report.evidence import WORST
 from pipeline.export.report.series import Series
-from pipeline.export.report.wording import figure, p_value, percent, short
+from pipeline.export.report.wording import aligned, figure, p_value, percent, short
 
 _COEFFICIENTS, _FORECASTS, _CARRIED, _CHECKS = 100, 14, 5, 30
 _NAMES = {
@@ -27,12 +26,11 @@ _NAMES = {
 
 def forecast(series: Series, target: str) -> Table:
     ahead = series.overall.filter("forecast")
-    columns = {"predicted": target, "predicted_low": "At least", "predicted_high": "At most"}
+    columns = {"predicted": f"Predicted {target}", "predicted_low": "Low", "predicted_high": "High"}
     shown = [name for name in columns if ahead[name].count()]
-    rows = [
-        [str(datetime.date(1970, 1, 1) + datetime.timedelta(period)), *(figure(value, 4) for value in values)]
-        for period, *values in ahead.head(_FORECASTS).select("period", *shown).rows()
-    ]
+    first = ahead.head(_FORECASTS)
+    days = first["period"].cast(pl.Int32).cast(pl.Date).cast(pl.String)
+    rows = [[day, *values] for day, values in zip(days, aligned(first.select(shown).rows()), strict=True)]
     caption = "The actual value should fall between the limits 19 times in 20. " * (len(shown) > 1)
     caption += "The total of all segments. " * series.summed + _first(len(rows), ahead.height, "periods")
     return Table(
@@ -79,13 +77,12 @@ def worst_segments(published: Published) -> Table:
 
 
 def worst_rows(published: Published, found: list[tuple[Any, ...]]) -> Table:
-    names = published.layout.names[:_CARRIED]
+    names, figures = published.layout.names[:_CARRIED], aligned([row[-3:] for row in found])
     rows = [
-        [*(short(value, 40) for value in row[: len(names)]), *(figure(value, 4) for value in row[-3:])]
-        for row in found
+        [*(short(v, 40) for v in row[: len(names)]), *ends] for row, ends in zip(found, figures, strict=True)
     ]
     head = [*(short(name, 40) for name in names), "Actual", "Predicted", "Miss"]
-    caption = "Worth a look: each is an error in the data, or a case that the model does not know."
+    caption = "Worth a look: each may be an error in the data, or a case that the model does not know."
     return Table("Rows with the largest miss", caption, head, rows, "<" * len(names) + ">>>")
 
 

@@ -10,7 +10,7 @@ from pipeline.export.report.wording import figure, percent, short
 # The least share of the baseline's RMSE that a model must remove, for each tone and headline.
 _GRADES = (
     (0.5, "good", "The model predicts {target} far better than a simple guess."),
-    (0.15, "good", "The model predicts {target} better than a simple guess."),
+    (0.1, "good", "The model predicts {target} better than a simple guess."),
     (0.02, "doubtful", "The model predicts {target} only a little better than a simple guess."),
     (-0.02, "poor", "The model predicts {target} no better than a simple guess."),
     (float("-inf"), "poor", "The model predicts {target} worse than a simple guess."),
@@ -82,7 +82,7 @@ def _tiles(test: dict[str, Any]) -> list[tuple[str, str, str]]:
         "mae": (figure(test["mae"]), "Average miss", share),
         "rmse": (figure(test["rmse"]), "Error (RMSE)", f"a simple guess has {figure(baseline)}"),
         "r2": (percent(test["r2"]), "Variation explained", "R², on unseen rows"),
-        "coverage": (percent(test["coverage"]), "Within the predicted range", "95% would be right"),
+        "coverage": (percent(test["coverage"]), "Within its range", "the aim is 95%"),
     }
     return [tile for name, tile in tiles.items() if test[name] is not None]
 
