@@ -79,7 +79,7 @@ def run_ids(connection: Connection, model: str) -> list[int]:
 
 def test_rmse(connection: Connection, ids: Sequence[int]) -> dict[int, float | None]:
     overall = select(metrics.c.run_id, metrics.c.rmse).filter_by(segment="", split="test")
-    return dict(connection.execute(overall.where(metrics.c.run_id.in_(ids))).tuples().all())
+    return dict(connection.execute(overall.where(metrics.c.run_id.in_(ids))).all())
 
 
 def delete(connection: Connection, model: str) -> None:
