@@ -7,11 +7,12 @@ from concurrent import futures
 from contextlib import contextmanager
 from contextvars import copy_context
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from itertools import islice
 from typing import Any, TypeVar
 
 from pipeline.errors import InputError, TryAgain
+from pipeline.version import VERSION
 from pipeline.watch import Watch
 
 T = TypeVar("T")
@@ -101,7 +102,15 @@ def _cluster(watch: Watch, workers: int | None, address: str) -> Iterator[Execut
             raise TryAgain(f"the Dask cluster at {address} has no workers.")
         try:
             yield Executor(
-                watch, workers or threads, lambda f, item: client.submit(f, item, pure=False), True
+                watch, workers or threads, partial(client.submit, _on_worker, VERSION, pure=False), True
             )
-        except (dask.KilledWorker, futures.CancelledError) as error:
-            raise TryAgain(f"the Dask cluster at {address} lost the work: {error}") from None
+        except dask.KilledWorker:
+            raise TryAgain(f"workers of the Dask cluster at {address} keep dying. See their logs.") from None
+        except (futures.CancelledError, dask.client.ClosedClientError, dask.comm.CommClosedError):
+            raise TryAgain(f"the Dask cluster at {address} went away, or cancelled the work.") from None
+
+
+def _on_worker(version: str, function: Callable[[T], R], item: T) -> R:
+    if version != VERSION:
+        raise InputError(f"a Dask worker has pipeline {VERSION}, not {version}. Install the same on all.")
+    return function(item)

@@ -31,6 +31,7 @@ class _Batch:
     number: int
     part: Part
     offset: int
+    height: int
     first_row: int
 
 
@@ -65,7 +66,11 @@ def delete(connection: Connection, storage: Storage, numbers: Sequence[int]) -> 
 
 def _batches(parts: Sequence[Part], first_row: int) -> list[_Batch]:
     firsts = zip(parts, starts(parts, first_row), strict=False)
-    places = ((part, at, first + at) for part, first in firsts for at in range(0, part.height, BATCH_ROWS))
+    places = (
+        (part, at, BATCH_ROWS, first + at)
+        for part, first in firsts
+        for at in range(0, part.height, BATCH_ROWS)
+    )
     return [_Batch(number, *place) for number, place in enumerate(places)]
 
 
@@ -105,7 +110,7 @@ def _rows(storage: Storage, batch: _Batch) -> pl.DataFrame:
     layout = storage.layout
     assert layout
     frame = batch.part.read([*map(carried_field, range(len(layout.columns))), *VALUES])
-    frame = frame.slice(batch.offset, BATCH_ROWS)
+    frame = frame.slice(batch.offset, batch.height)
     binary = [carried_field(i) for i, column in enumerate(layout.columns) if column.kind == "binary"]
     frame = frame.with_columns(frame[name].str.decode("hex") for name in binary)
     if layout.numbered:

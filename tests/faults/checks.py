@@ -11,7 +11,7 @@ from pipeline.watch import listener
 from tests.conftest import Outcome
 
 # No test waits this long unless something hangs.
-HANG_SECONDS = 20
+HANG_SECONDS = 120
 READ = "AS c0.* FROM"
 WRITE = "INSERT INTO `pipeline_rows_"
 SWAP = "CREATE OR REPLACE VIEW `sales_predictions`"

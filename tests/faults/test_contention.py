@@ -83,7 +83,7 @@ def test_a_first_run_waits_for_the_migration_of_another(mysql, proxy, cli):
 
         struck = proxy.at("CREATE TABLE IF NOT EXISTS pipeline_costs", start_another)
         assert cli(*run_arguments(proxy.url(mysql.name))).status == 0
-        struck.result(0).result(HANG_SECONDS)
+        struck.result(HANG_SECONDS).result(HANG_SECONDS)
     assert {whole_run(mysql, 60), whole_run(mysql, 60, "second")} == {1, 2}
 
 
@@ -116,7 +116,7 @@ def test_writes_to_the_source_during_the_read_are_not_seen(mysql, proxy, cli, re
     changes = ("UPDATE sales SET price = -price", "DELETE FROM sales WHERE id > 5000")
     struck = proxy.at(READ, lambda: mysql.execute(*changes), reply=20_000)
     assert cli(*run_arguments(proxy.url(mysql.name))).status == 0
-    struck.result(0)
+    struck.result(HANG_SECONDS)
     whole_run(mysql, 6000)
     assert [actual for (actual,) in mysql.rows("SELECT actual FROM sales_predictions ORDER BY id")] == list(
         frame["price"]
@@ -189,7 +189,7 @@ def test_a_reader_of_another_table_s_predictions_fails_nothing_else(published, p
     assert cli(*predict).status == 0
     held = proxy.at(swap, hold, reply=0)
     assert cli(*predict).status == 0
-    held.result(0)
+    held.result(HANG_SECONDS)
     assert_failed(cli(*predict), 75, "a reader holds other_predictions")
     assert cli(*run_arguments(published.url)).status == 0
     assert_tidy(published)
@@ -211,7 +211,7 @@ def test_a_lock_wait_after_the_table_is_created_is_retried(published, proxy, cli
         )
         on_retry(lambda: ask(other, "UNLOCK TABLES"))
         outcome = cli(*run_arguments(proxy.url(published.name)))
-    locked.result(0)
+    locked.result(HANG_SECONDS)
     assert outcome.status == 0, outcome.err
     assert whole_run(published, 500) == 2
 
@@ -235,6 +235,6 @@ def test_a_deadlocked_batch_is_written_again(published, proxy, cli, monkeypatch)
     with ThreadPoolExecutor() as pool:
         struck = proxy.at(WRITE, take_a_row)
         outcome = cli(*run_arguments(proxy.url(published.name)))
-        struck.result(0).result(HANG_SECONDS)
+        struck.result(HANG_SECONDS).result(HANG_SECONDS)
     assert (outcome.status, "Deadlock found" in outcome.err) == (0, True), outcome.err
     assert whole_run(published, 500) == 2

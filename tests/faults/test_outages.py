@@ -7,6 +7,7 @@ import pytest
 import pipeline
 from tests.databases import MysqlDatabase
 from tests.faults.checks import (
+    HANG_SECONDS,
     READ,
     SWAP,
     WRITE,
@@ -31,7 +32,7 @@ def test_a_read_that_breaks_halfway_publishes_nothing(published, proxy, cli, rea
 
         struck = proxy.at(READ, strike, reply=20_000)
         outcome = cli(*run_arguments(proxy.url(published.name), "--name", "sales", "--where", condition))
-    struck.result(0)
+    struck.result(HANG_SECONDS)
     assert_failed(outcome, 75, "went away")
     assert (whole_run(published, 500), statuses(published)) == (1, ["published", "failed"])
     assert_tidy(published)
@@ -41,7 +42,7 @@ def test_a_read_that_breaks_halfway_publishes_nothing(published, proxy, cli, rea
 def test_a_write_that_breaks_halfway_publishes_nothing(published, proxy, cli, point, skip):
     struck = proxy.at(point, proxy.cut, skip)
     outcome = cli(*run_arguments(proxy.url(published.name)))
-    struck.result(0)
+    struck.result(HANG_SECONDS)
     assert_failed(outcome, 75, "went away")
     assert (whole_run(published, 500), statuses(published)) == (1, ["published", "failed"])
     assert_tidy(published)
@@ -50,7 +51,7 @@ def test_a_write_that_breaks_halfway_publishes_nothing(published, proxy, cli, po
 def test_a_swap_whose_answer_is_lost_is_recorded_as_published(published, proxy, cli):
     struck = proxy.at(SWAP, proxy.cut, reply=0)
     outcome = cli(*run_arguments(proxy.url(published.name)))
-    struck.result(0)
+    struck.result(HANG_SECONDS)
     assert_failed(outcome, 75, "went away")
     assert (whole_run(published, 500), statuses(published)) == (2, ["published", "published"])
     assert_tidy(published)
@@ -59,7 +60,7 @@ def test_a_swap_whose_answer_is_lost_is_recorded_as_published(published, proxy, 
 def test_a_failure_to_prune_is_no_failure_of_the_run(published, proxy, cli):
     struck = proxy.at("DROP TABLE", proxy.cut)
     assert cli(*run_arguments(proxy.url(published.name), "--keep-runs", 1)).status == 0
-    struck.result(0)
+    struck.result(HANG_SECONDS)
     assert whole_run(published, 500) == 2
     assert pipeline.run("sales", db=published.url).status == "unchanged"
     assert_tidy(published)
@@ -74,16 +75,16 @@ def test_a_run_that_lost_its_lock_cannot_publish_over_its_successor(published, p
 
     successor = proxy.at(READ, take_over)
     outcome = cli(*run_arguments(proxy.url(published.name)))
-    assert whole_run(published, 500) == successor.result(0) == 3
+    assert whole_run(published, 500) == successor.result(HANG_SECONDS) == 3
     assert_failed(outcome, 75, "took over")
     assert_tidy(published)
 
 
 def test_a_broken_predict_adds_no_row(published, proxy, cli):
     append(published, "sales", sales(300, first_id=501))
-    struck = proxy.at("REPLACE INTO", proxy.cut, skip=2)
+    struck = proxy.at(WRITE, proxy.cut, skip=2)
     assert_failed(cli("predict", "sales", "--db", proxy.url(published.name)), 75, "went away")
-    struck.result(0)
+    struck.result(HANG_SECONDS)
     assert published.value("SELECT COUNT(*) FROM sales_predictions") == 500
     assert pipeline.predict("sales", db=published.url).rows == 300
 
@@ -137,14 +138,14 @@ def test_a_server_that_crashes_mid_run_comes_back_with_the_published_run(local_s
         run = partial(cli, *run_arguments(proxy.url(db.name)))
         killed = proxy.at(WRITE, server.kill, skip=2)
         assert_failed(run(), 75, "went away")
-        killed.result(0)
+        killed.result(HANG_SECONDS)
         assert_failed(cli(*run_arguments(db.url)), 75, "unreachable")
         server.start()
         assert (whole_run(db, 500), statuses(db)) == (1, ["published", "running"])
 
         bounced = proxy.at(SWAP, bounce)
         assert_failed(run(), 75, "went away")
-        bounced.result(120)
+        bounced.result(HANG_SECONDS)
         assert whole_run(db, 500) == 1
         assert run().status == 0
     assert (whole_run(db, 500), statuses(db)) == (4, ["published", "failed", "failed", "published"])

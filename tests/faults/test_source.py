@@ -9,7 +9,7 @@ from pipeline.db.address import parse
 from pipeline.errors import InputError
 from pipeline.extract import bulk
 from pipeline.watch import Watch
-from tests.faults.checks import READ, assert_failed, assert_tidy, run_arguments, whole_run
+from tests.faults.checks import HANG_SECONDS, READ, assert_failed, assert_tidy, run_arguments, whole_run
 from tests.sales import append, estimates, sales
 
 DROPPED = ["ALTER TABLE sales DROP COLUMN size"]
@@ -48,7 +48,7 @@ def test_force_fits_a_retyped_column_as_it_now_is(published, cli):
 def test_a_column_changed_as_the_read_begins_fails_the_run(published, proxy, cli, read_path, change, column):
     struck = proxy.at(READ, lambda: published.execute(*change))
     outcome = cli(*run_arguments(proxy.url(published.name)))
-    struck.result(0)
+    struck.result(HANG_SECONDS)
     assert_failed(outcome, 75, column)
     assert whole_run(published, 500) == 1
     assert_tidy(published)

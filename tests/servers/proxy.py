@@ -51,7 +51,7 @@ class Proxy:
     ) -> Future:
         """Call `action` once, holding back a statement that matches; or its reply, after `reply` bytes.
 
-        The first `skip` matches pass. `.result(0)` fails a test in which the point was never reached.
+        The first `skip` matches pass. Waiting for the result fails a test that never reached the point.
         """
         hook = _Hook(re.compile(pattern.encode(), re.DOTALL), action, skip, reply)
         with self._turn:
