@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from pipeline.db.database import Database
 from pipeline.errors import InputError
 from pipeline.results import figures, history, record, views
-from pipeline.results.claim import Claim, claim
+from pipeline.results.claim import Claim, claim, tidying
 from pipeline.results.storage import kept_runs, owners, stored
 from pipeline.watch import Watch
 
@@ -30,7 +30,9 @@ def rollback(name: str, to: int | None, url: str) -> tuple[str, int | None, int]
                 f"{model} has no kept {which}. The runs that still have their predictions: {numbers}."
             )
         held.swap(wanted[0])
-        transact(lambda connection: views.complete(connection, model))
+        # A failure here would invite a second rollback, to a run further back.
+        with tidying():
+            transact(lambda connection: views.complete(connection, model))
         return model, current, wanted[0].run_id
 
 

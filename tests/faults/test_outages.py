@@ -66,6 +66,14 @@ def test_a_failure_to_prune_is_no_failure_of_the_run(published, proxy, cli):
     assert_tidy(published)
 
 
+def test_a_rollback_that_has_swapped_succeeds(published, proxy, cli):
+    pipeline.run("sales", db=published.url, force=True)
+    armed = proxy.at(SWAP, lambda: proxy.at("SHOW FULL TABLES", proxy.cut))
+    assert cli("rollback", "sales", "--db", proxy.url(published.name)).status == 0
+    armed.result(HANG_SECONDS).result(HANG_SECONDS)
+    assert whole_run(published, 500) == 1
+
+
 def test_a_run_that_lost_its_lock_cannot_publish_over_its_successor(published, proxy, cli):
     def take_over():
         sessions = f"SELECT id FROM information_schema.processlist WHERE db = '{published.name}'"
