@@ -1,7 +1,6 @@
 """A model's published run, with all that is stored of it."""
 
 from dataclasses import dataclass
-from typing import Self
 
 from sqlalchemy import Connection
 
@@ -23,8 +22,8 @@ class Published:
     storage: Storage
 
     @classmethod
-    def read(cls, database: Database, name: str) -> Self:
-        def work(connection: Connection) -> Self:
+    def read(cls, database: Database, name: str) -> "Published":
+        def work(connection: Connection) -> Published:
             run = record.published(connection, name)
             figures, model = Figures.read(connection, run.run_id), record.model_of(connection, run)
             return cls(database, run, figures, model, record.storage_of(connection, run))

@@ -104,7 +104,7 @@ def test_a_forecast_by_segment(db, cli):
     assert charts(page) >= {"sales by week", "store 0", "store 1", "store 2"}
     assert re.search(r"store Rows RMSE Simple guess Miss as a share \d 3 ", words(page))
     fits = [oracle(own.assign(n=range(40)), "sales ~ n") for _, own in frame.groupby("store")]
-    ahead = [fit.get_prediction({"n": [40, 41, 42]}).summary_frame() for fit in fits]
+    ahead = [fit.get_prediction(pd.DataFrame({"n": [40, 41, 42]})).summary_frame() for fit in fits]
     assert f"2022-10-14 {sum(table['mean'][0] for table in ahead):.1f}" in words(page)
     with opened("t", db.url) as (published, spool):
         series = Series.read(published, spool)
@@ -119,7 +119,11 @@ def test_the_curve_and_its_band_are_statsmodels(sqlite, cli):
     assert cli("run", "--db", sqlite.url, "--table", "t", "--formula", "price ~ poly(size, 2)").status == 0
     with opened("t", sqlite.url) as (published, spool), source_of(published, sqlite.url, spool) as source:
         curve = Curve.read(published, source, spool)
-    band = oracle(frame, "price ~ size + I(size**2)").get_prediction({"size": curve.grid}).summary_frame()
+    band = (
+        oracle(frame, "price ~ size + I(size**2)")
+        .get_prediction(pd.DataFrame({"size": curve.grid}))
+        .summary_frame()
+    )
     expected = band[["mean", "obs_ci_lower", "obs_ci_upper"]].to_numpy().T
     np.testing.assert_allclose([curve.value, curve.low, curve.high], expected)
     assert sorted(zip(curve.x, curve.y, strict=True)) == sorted(

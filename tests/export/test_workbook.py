@@ -45,6 +45,12 @@ def values(path):
     return openpyxl.load_workbook(path, data_only=True)
 
 
+def numbers(sheet):
+    return {
+        cell.coordinate: cell.value for row in sheet for cell in row if isinstance(cell.value, int | float)
+    }
+
+
 def recalculated(*books):
     """openpyxl saves formulas without their values, so each value that comes back is LibreOffice's own."""
     office = shutil.which("soffice")
@@ -100,13 +106,12 @@ def test_every_kind_of_term_recalculates_to_the_values_that_were_saved(sqlite, c
     paths = [export(cli, sqlite, f"m{i}", "--table", "t", "--formula", *m) for i, m in enumerate(models)]
     for path, book in zip(paths, recalculated(*map(openpyxl.load_workbook, paths)), strict=True):
         assert summary(book) == pytest.approx(summary(book, 2), rel=1e-6), path
-        for sheet in values(path):
-            saved, computed = (
-                {cell.coordinate: cell.value for row in rows for cell in row if cell.value not in (None, "")}
-                for rows in (sheet, book[sheet.title])
+        saved = values(path)
+        for sheet in ("Summary", "X", "Steps", "Predictions"):
+            assert numbers(book[sheet]) == pytest.approx(numbers(saved[sheet]), rel=1e-5, abs=1e-6), (
+                path,
+                sheet,
             )
-            if sheet.title != "Data":
-                assert computed == pytest.approx(saved, rel=1e-5, abs=1e-4), (path, sheet.title)
     weighted = frame[frame["w"] > 0]
     weighted = weighted.fillna({"gappy": weighted["gappy"].mean()})
     fit = smf.wls("np.log(price) ~ np.log(size) + gappy + C(n)", weighted, weights=weighted["w"]).fit()

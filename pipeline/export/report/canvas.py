@@ -86,18 +86,17 @@ def as_dates(axes: Axes) -> None:
         # 9999-12-31 often stands for no end, and Matplotlib's calendar stops there.
         axes.xaxis.set_major_formatter(lambda day, _: f"{1970 + day / _YEAR:.0f}")
         return
-    locator = (
-        AutoDateLocator(minticks=4, maxticks=12) if is_wide(axes) else AutoDateLocator(minticks=2, maxticks=6)
-    )
+    fewest = 4 if is_wide(axes) else 2
+    locator = AutoDateLocator(minticks=fewest, maxticks=3 * fewest)  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_locator(locator)
-    axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+    axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
 
 
 def as_logarithm(axis: Axis, low: float, high: float) -> None:
     """Only where the values span enough for it to help."""
     if low <= 0 or high < 30 * low:
         return
-    axis.axes.set(**{f"{axis.axis_name}scale": "log"})
+    (axis.axes.set_xscale if axis is axis.axes.xaxis else axis.axes.set_yscale)("log")
     axis.set_major_locator(LogLocator(subs=(1, 3) if high < 1e3 * low else (1,), numticks=7))
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(lambda value, _: _Ticks().format_ticks([value])[0])

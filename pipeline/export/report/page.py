@@ -113,7 +113,7 @@ class Page:
         )
         yield Chart.of(
             "Misses against a bell curve (Q-Q)",
-            "The 95% ranges assume that the dots follow the line. Ends that bend away mean more, or fewer, large misses.",
+            "The 95% ranges assume that the dots follow the line, at its ends too.",
             partial(charts.quantiles, points, miss),
         )
 

@@ -20,7 +20,7 @@ _ALL = -1
 
 @dataclass(frozen=True)
 class Series:
-    """Each frame has `period`, `forecast` and the `_VALUES`. Intervals do not add up, so only a lone row has one.
+    """Each frame has `period`, `forecast` and the `_VALUES`. Only a period of one row has an interval.
 
     `overall` is `summed` where each segment has one row in a period, and is otherwise a mean.
     """

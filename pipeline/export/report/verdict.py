@@ -51,8 +51,8 @@ def _judgement(published: Published, exact: bool) -> tuple[str, str, str]:
         return "doubtful", f"The model of {target} could not be tested.", account
     if exact:
         account = (
-            f"Real data are never this tidy: {target} is most likely a constant, or calculated from the other "
-            "columns. The model has found that rule, which says nothing new if you knew it."
+            f"Real data are never this tidy: {target} is most likely a constant, or calculated from the "
+            "other columns. The model has found that rule, which says nothing new if you knew it."
         )
         return "doubtful", f"The model reproduces {target} exactly.", account
     baseline = test["baseline_rmse"]

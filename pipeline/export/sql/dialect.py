@@ -1,7 +1,7 @@
 """What MySQL and SQLite spell differently.
 
-MySQL's forms mean the same in MariaDB and under every sql_mode: so they hold no double quote, backslash, `||`,
-NOT or empty string.
+MySQL's forms mean the same in MariaDB and under every sql_mode: so they hold no double quote,
+backslash, `||`, NOT or empty string.
 """
 
 from collections.abc import Mapping

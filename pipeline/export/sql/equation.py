@@ -71,7 +71,8 @@ class Equation:
 
     def _by_cell(self, fit: Fit, group: int, values: Floats, otherwise: str | None) -> str:
         absorbed = self.model.lens.design.absorbed
-        assert fit.cells and absorbed
+        assert fit.cells
+        assert absorbed
         own = slice(*np.searchsorted(fit.cells.keys, [group * MAX_LEVELS, (group + 1) * MAX_LEVELS]))
         pairs = zip((fit.cells.keys[own] % MAX_LEVELS).tolist(), values[own].tolist(), strict=True)
         table = {level: double(value) for level, value in pairs if not otherwise or abs(value) > _NEGLIGIBLE}

@@ -18,7 +18,7 @@ class Grouping:
 
 
 def add_forecast(steps: Steps, segments: Grouping, moment: str, days: Sequence[Mapping[str, str]]) -> None:
-    """A row for each segment on each of the days that the source has not reached. A day gives some columns."""
+    """A row for each segment on each day that the source has not reached. A day gives some columns."""
     latest = f"(SELECT MAX({moment}) FROM {steps.last})"
     blank = _blank_rows(steps, segments, days)
     select = f"SELECT * FROM {steps.last}\n  UNION ALL\n  {blank}\n  WHERE days.{moment} > {latest}"

@@ -23,7 +23,7 @@ from pipeline.spec import Job
 
 @dataclass(frozen=True)
 class Survey:
-    """`spellings` are those that the source has in each column of folded levels; the fit saw only its own rows'.
+    """`spellings` are all that the source has in each column of folded levels. A fit knows only its rows'.
 
     `time` is the column that periods or forecasts are made from, with its format. `days` has each of the
     run's periods, or else each of its forecast days, as the predictions spell it and in ISO's format.

@@ -1,4 +1,4 @@
-"""The regression as it is taught, by the normal equations: the values that the workbook's formulas come to."""
+"""The regression by the normal equations, as it is taught: what the workbook's formulas come to."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -37,7 +37,8 @@ def check(published: Published) -> None:
         )
     if (terms := published.figures.coefficients["estimate"].count()) > MAX_TERMS or design.absorbed:
         raise InputError(
-            f"a workbook holds up to {MAX_TERMS} coefficients, and {run.model} has {terms:,}. Use --format sql."
+            f"a workbook holds up to {MAX_TERMS} coefficients, and {run.model} has {terms:,}. "
+            "Use --format sql."
         )
     if (rows := run.rows_fitted or 0) > MAX_ROWS:
         raise InputError(
@@ -155,11 +156,12 @@ class Lesson:
             raise InputError(f"{name} has no term with an estimate, so there is nothing to work out.")
         if not np.linalg.cond(self.gram / scale / scale[:, None]) < _MAX_CONDITION:
             raise InputError(
-                f"the terms of {name} are so alike that a spreadsheet's inverse of X'X would lose most of its "
-                f"digits. Centre large values in a --query or lower the degree, or use --format sql."
+                f"the terms of {name} are so alike that a spreadsheet's inverse of X'X would lose most of "
+                "its digits. Centre large values in a --query or lower the degree, or use --format sql."
             )
         for variable in self.published.model.lens.design.formula.variables:
             if variable.of_date and self.batch.days(variable.column).min() < _FIRST_DAY:
                 raise InputError(
-                    f"{variable.column} has dates before March 1900, which a spreadsheet cannot hold. Use --format sql."
+                    f"{variable.column} has dates before March 1900, which a spreadsheet cannot hold. "
+                    "Use --format sql."
                 )
