@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from pipeline.data.columns import Column
-from pipeline.db.address import parse
+from pipeline.db.database import Database
 from pipeline.errors import InputError
 from pipeline.extract import bulk
 from pipeline.watch import Watch
@@ -82,8 +82,10 @@ def test_a_users_sql_cannot_change_data(trap, cli, read_path, source, words):
 def test_the_bulk_session_is_read_only_by_itself(trap):
     """In a run, the other connection refuses the statement before this one sees it."""
     column = Column("b", "integer", "int", "INT")
+    with Database.at(trap.url) as database:
+        address, encrypted = database.address, bulk.is_encrypted(database)
     with pytest.raises(InputError, match="READ ONLY"):
-        bulk.read(parse(trap.url), True, "SELECT bump() AS c0 FROM sales", [column], Path(), Watch())
+        bulk.read(address, encrypted, "SELECT bump() AS c0 FROM sales", [column], Path(), Watch())
 
 
 @pytest.mark.parametrize(
