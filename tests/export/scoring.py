@@ -6,6 +6,14 @@ import numpy as np
 import pandas as pd
 
 
+def sql_modes(db):
+    if db.is_sqlite:
+        return [None]
+    odd = "ANSI,NO_BACKSLASH_ESCAPES,HIGH_NOT_PRECEDENCE,PAD_CHAR_TO_FULL_LENGTH"
+    mariadb = ["ORACLE,EMPTY_STRING_IS_NULL"] * ("MariaDB" in db.value("SELECT VERSION()"))
+    return ["", odd, "TRADITIONAL,ONLY_FULL_GROUP_BY", *mariadb]
+
+
 def exported(cli, db, name, *options):
     """Fit the model and return its SELECT."""
     ran = cli("run", "--db", db.url, "--name", name, *options)
@@ -49,4 +57,6 @@ def assert_as_stored(db, name, found):
 
 
 def check(cli, db, name, *options):
-    return assert_as_stored(db, name, scored(db, exported(cli, db, name, *options)))
+    """Under each sql_mode."""
+    select = exported(cli, db, name, *options)
+    return [assert_as_stored(db, name, scored(db, select, mode)) for mode in sql_modes(db)][-1]

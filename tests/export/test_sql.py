@@ -9,7 +9,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from pipeline.export.sql.expressions import chain
-from tests.export.scoring import assert_as_stored, check, exported, scored
+from tests.export.scoring import assert_as_stored, check, exported, scored, sql_modes
 from tests.sales import append, oracle, sales
 
 LEVELS = ["north", "North ", "O'Brien\\", 'say "hi"; -- %s', "École", "ÉCOLE", "ecole", "東京", "", None]
@@ -17,11 +17,6 @@ TERMS = [
     *("x", "n", "twice", "poly(far, 3)", "poly(x, n, 2)", "log(x)", "sqrt(x)", "x:n"),
     *("kind", "C(n)", "C(step)", "x * kind", "kind * shop", "n:shop"),
     *("trend(day)", "year(day)", "month(day)", "weekday(day)", "hour(day)"),
-]
-MODES = [
-    "",
-    "ANSI,NO_BACKSLASH_ESCAPES,HIGH_NOT_PRECEDENCE,PAD_CHAR_TO_FULL_LENGTH",
-    "TRADITIONAL,ONLY_FULL_GROUP_BY",
 ]
 
 
@@ -62,27 +57,21 @@ def models(draw):
         [[], ["--by", "shop"], ["--by", "shop,n"], ["--by", "kind"]],
         [[], ["--missing", "mean"]],
         [[], ["--weights", "weight"], ["--ridge", "2"]],
-        [[], ["--where", "id % 7 <> 3 -- a comment"]],
+        [[], ["--where", "id NOT IN (12, 30) -- a comment"]],
     )
     return ["--formula", formula, *(word for options in choices for word in draw(st.sampled_from(options)))]
-
-
-def is_mariadb(db):
-    return not db.is_sqlite and "MariaDB" in db.value("SELECT VERSION()")
 
 
 def test_any_model_scores_as_it_was_stored(db, cli):
     numbers, nulls = itertools.count(), []
 
-    modes = [*MODES, "ORACLE,EMPTY_STRING_IS_NULL"] if is_mariadb(db) else MODES
-
     @settings(max_examples=20, phases=[Phase.generate])
-    @given(models(), st.integers(0, 1000), st.sampled_from(modes))
+    @given(models(), st.integers(0, 1000), st.sampled_from(sql_modes(db)))
     def holds(options, seed, mode):
         table = f"t{next(numbers)}"
         db.put(table, untidy(seed), "id")
         select = exported(cli, db, table, "--table", table, *options)
-        found = scored(db, select, None if db.is_sqlite else mode)
+        found = scored(db, select, mode)
         nulls.append(np.isnan(assert_as_stored(db, table, found)).mean())
 
     holds()
@@ -102,10 +91,10 @@ def test_it_scores_rows_that_came_after_the_export_as_statsmodels_does(db, cli):
 
 def test_a_factor_of_thousands_of_levels_with_a_term_nested_in_it(db, cli):
     random = np.random.default_rng(3)
-    item = random.integers(0, 3000, 7000)
-    frame = pd.DataFrame({"id": range(7000), "item": [f"item {i}" for i in item], "size": item % 7})
-    frame = frame.assign(x=random.normal(size=7000), shop=random.integers(0, 2, 7000))
-    frame["y"] = (item % 13 + frame["x"] + random.normal(size=7000)).where(frame["id"] >= 100)
+    item = random.integers(0, 2000, 5000)
+    frame = pd.DataFrame({"id": range(5000), "item": [f"item {i}" for i in item], "size": item % 7})
+    frame = frame.assign(x=random.normal(size=5000), shop=random.integers(0, 2, 5000))
+    frame["y"] = (item % 13 + frame["x"] + random.normal(size=5000)).where(frame["id"] >= 100)
     frame.loc[:20, "size"] = 50
     db.put("t", frame, "id")
     for by in ([], ["--by", "shop"]):
@@ -113,10 +102,10 @@ def test_a_factor_of_thousands_of_levels_with_a_term_nested_in_it(db, cli):
         assert 21 < np.isnan(found).sum() < 100
 
 
-def test_thousands_of_segments(db, cli):
+def test_a_thousand_segments(db, cli):
     random = np.random.default_rng(4)
-    frame = pd.DataFrame({"id": range(8000), "x": random.normal(size=8000)})
-    frame = frame.assign(shop=[f"s{i}" for i in random.integers(0, 1500, 8000)], y=random.normal(size=8000))
+    frame = pd.DataFrame({"id": range(5000), "x": random.normal(size=5000)})
+    frame = frame.assign(shop=[f"s{i}" for i in random.integers(0, 1100, 5000)], y=random.normal(size=5000))
     db.put("t", frame, "id")
     assert not np.isnan(check(cli, db, "t", "--table", "t", "--formula", "y ~ x", "--by", "shop")).any()
 

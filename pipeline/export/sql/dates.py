@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from pipeline.data.columns import Column
 from pipeline.errors import InputError
-from pipeline.export.sql.dialect import Dialect
+from pipeline.export.sql.dialect import MYSQL, Dialect
 from pipeline.export.sql.expressions import case
 from pipeline.export.sql.steps import Steps
 
@@ -42,8 +42,8 @@ def is_native(dialect: Dialect, column: Column) -> bool:
 
 def native(column: str) -> str:
     """MySQL's date types can hold 0000-00-00, 2016-00-00 and 2016-02-30."""
-    day = f"DAYOFMONTH({column})"
-    return f"CASE WHEN {_exists(f'YEAR({column})', f'MONTH({column})', day)} THEN {column} END"
+    parts = (f"{part}({column})" for part in ("YEAR", "MONTH", "DAYOFMONTH"))
+    return f"CASE WHEN {_exists(MYSQL, *parts)} THEN {column} END"
 
 
 def parse(steps: Steps, column: Column, value: str) -> Moment:
@@ -75,7 +75,7 @@ def parse(steps: Steps, column: Column, value: str) -> Moment:
     whole = dialect.floor.format(seconds)
     moment = dialect.add_seconds.format(dialect.date.format(year, month, day), whole)
     found = Moment(
-        steps.define(name, case([(_exists(year, month, day), moment)])),
+        steps.define(name, case([(_exists(dialect, year, month, day), moment)])),
         steps.define(f"{name} fraction", f"{seconds} - {whole}"),
     )
     steps.close("dates", fenced=True)
@@ -100,7 +100,7 @@ def _take_apart(column: Column) -> tuple[list[str], list[str]]:
 def _numbers(dialect: Dialect, fields: dict[str, str], clock: str) -> dict[str, str]:
     number = {letter: dialect.whole.format(text) for letter, text in fields.items()}
     if "y" in number:
-        number["Y"] = f"1970 + ({number['y']} + 30) % 100"
+        number["Y"] = "1970 + " + dialect.remainder.format(f"{number['y']} + 30", 100)
     if "b" in number:
         names = ((f"'{month}'", str(i)) for i, month in enumerate(_MONTHS, 1))
         number["m"] = case(names, subject=f"LOWER({fields['b']})")
@@ -118,7 +118,8 @@ def _seconds(dialect: Dialect, clock: str) -> str:
     """Since midnight in UTC, of a clock such as ` 9:30 PM` or `21:30:15.25+07:00`."""
     whole = dialect.whole.format
     hour = whole(f"TRIM(REPLACE(SUBSTR({clock}, 1, 2), 'T', ' '))")
-    halves = [(f"{clock} LIKE '%AM'", f"{hour} % 12"), (f"{clock} LIKE '%PM'", f"{hour} % 12 + 12")]
+    of_half = dialect.remainder.format(hour, 12)
+    halves = [(f"{clock} LIKE '%AM'", of_half), (f"{clock} LIKE '%PM'", f"{of_half} + 12")]
     second = [(f"SUBSTR({clock}, 6, 1) = ':'", dialect.fractional.format(f"SUBSTR({clock}, 7)"))]
     offsets = []
     for sign in "+-":
@@ -132,7 +133,9 @@ def _seconds(dialect: Dialect, clock: str) -> str:
     )
 
 
-def _exists(year: str, month: str, day: str) -> str:
-    leap = f"({year} % 4 = 0) - ({year} % 100 = 0) + ({year} % 400 = 0)"
+def _exists(dialect: Dialect, year: str, month: str, day: str) -> str:
+    leap = "({} = 0) - ({} = 0) + ({} = 0)".format(
+        *(dialect.remainder.format(year, n) for n in (4, 100, 400))
+    )
     days = f"CASE WHEN {month} = 2 THEN 28 + {leap} WHEN {month} IN (4, 6, 9, 11) THEN 30 ELSE 31 END"
     return f"{year} BETWEEN 1000 AND 9999 AND {month} BETWEEN 1 AND 12 AND {day} BETWEEN 1 AND {days}"

@@ -1,7 +1,7 @@
 """What MySQL and SQLite spell differently.
 
 MySQL's forms mean the same in MariaDB and under every sql_mode: so they hold no double quote,
-backslash, `||`, NOT or empty string.
+backslash, `||`, `%` operator, NOT or empty string.
 """
 
 from collections.abc import Mapping
@@ -26,6 +26,7 @@ class Dialect:
     as_is: str  # text that compares byte by byte
     folded: str  # the same without outer spaces, and with the case that `Dialect.fold` gives it
     least: str
+    remainder: str
     floor: str  # of seconds that are within a few days of zero
     whole: str  # the number that a text begins with
     fractional: str
@@ -79,6 +80,7 @@ MYSQL = Dialect(
     as_is="CAST({0} AS BINARY)",
     folded="CAST(TRIM(IF(OCTET_LENGTH({0}) = CHAR_LENGTH({0}), LOWER({0}), {0})) AS BINARY)",
     least="LEAST({0}, {1})",
+    remainder="MOD({0}, {1})",
     floor="FLOOR({0})",
     # A plain cast warns of what follows the number, and a warning stops a strict INSERT ... SELECT.
     whole="(REGEXP_SUBSTR(CONCAT('0', {0}), '^[0-9]{{1,9}}') + 0)",
@@ -103,6 +105,7 @@ SQLITE = Dialect(
     as_is="({0} || '')",
     folded="lower(trim({0}))",
     least="min({0}, {1})",
+    remainder="({0}) % {1}",
     # Not every build has floor(), and a cast cuts towards zero.
     floor="(CAST({0} + 864000 AS INTEGER) - 864000)",
     whole="CAST({0} AS INTEGER)",
