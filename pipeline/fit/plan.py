@@ -1,8 +1,9 @@
 """Settles what a job leaves open: the columns to read, the target, the features, the key, the dates."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import orjson
 import polars as pl
@@ -82,8 +83,8 @@ class Plan:
         inputs = bind(job.formula, self.rows.columns).inputs if job.formula else ()
         return self.rows.columns.names([self.target, *inputs, *self.carried, job.weights, job.cluster])
 
-    def digest(self) -> str:
-        """Of the rows, in any order, and of all else that decides a result but the definition."""
+    def fingerprint(self, definition: Mapping[str, Any]) -> str:
+        """Of the rows, in any order, and of all else that decides a result."""
         used = self.used
 
         def sums(batch: Batch) -> tuple[int, int]:
@@ -98,7 +99,7 @@ class Plan:
             totals,
             [self.rows.columns[name] for name in used],
         ]
-        return hashlib.sha256(orjson.dumps(facts)).hexdigest()
+        return hashlib.sha256(orjson.dumps([*facts, definition])).hexdigest()
 
 
 def request(job: Job, columns: Columns, unique: Sequence[Key]) -> Request:

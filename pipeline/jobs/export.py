@@ -1,11 +1,9 @@
 """`pipeline export`: the published model as SQL, a workbook or JSON. It needs only SELECT."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-import orjson
 from sqlalchemy import Connection
 
 from pipeline.data.rows import Rows
@@ -80,7 +78,7 @@ def _rows_as_fitted(run: Run, source: Source, spool: Spool) -> Rows:
         planned = plan(asked, extract(source, asked.wanted, spool))
     except InputError as error:
         raise InputError(f"the source has changed since run {run.run_id}: {error}") from None
-    if hashlib.sha256(orjson.dumps([planned.digest(), run.definition])).hexdigest() != run.fingerprint:
+    if planned.fingerprint(run.definition) != run.fingerprint:
         raise InputError(
             f"the source has changed since run {run.run_id}, or another version of pipeline made it. {again}"
         )

@@ -1,10 +1,8 @@
 """`pipeline run`: extract, fit, judge, write, publish."""
 
-import hashlib
 from dataclasses import dataclass, replace
 from typing import Any
 
-import orjson
 import polars as pl
 from sqlalchemy import Connection
 
@@ -93,7 +91,7 @@ class _Attempt:
             planned = plan(asked, rows)
             setting = settle(planned)
             definition = setting.definition.definition()
-            fingerprint = hashlib.sha256(orjson.dumps([planned.digest(), definition])).hexdigest()
+            fingerprint = planned.fingerprint(definition)
         facts = {"definition": definition, "fingerprint": fingerprint, "rows_read": rows.height}
         if self.shown and self.shown.fingerprint == fingerprint and not job.force:
             return self._leave_unchanged(self.shown, facts)
