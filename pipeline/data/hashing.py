@@ -22,18 +22,17 @@ def mix(values: Hashes) -> Hashes:
 
 def quick(columns: Iterable[pl.Series]) -> Hashes:
     """Comparable only under one version of polars."""
-    return _combine(column.hash().to_numpy() for column in columns)
+    hashes = np.zeros(1, np.uint64)
+    for column in columns:
+        hashes = (hashes ^ (hashes >> np.uint64(32))) * _GOLDEN ^ column.hash().to_numpy()
+    return mix(hashes)
 
 
 def stable(columns: Iterable[pl.Series]) -> Hashes:
     """The same in every release and from every database, so that a held-out row stays held out."""
-    return _combine(map(_bits, columns))
-
-
-def _combine(columns: Iterable[Hashes]) -> Hashes:
     hashes = np.zeros(1, np.uint64)
     for column in columns:
-        hashes = mix(hashes ^ column)
+        hashes = mix(hashes ^ _bits(column))
     return hashes
 
 

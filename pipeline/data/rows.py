@@ -34,22 +34,17 @@ def frame_of(columns: Iterable[pl.Series]) -> pl.DataFrame:
 
 
 class Batch:
-    """One partition. A column is read when it is first asked for."""
+    """One partition."""
 
     def __init__(self, columns: Columns, part: Part) -> None:
         self.columns = columns
         self.height = part.height
-        self._part = part
-        self._fields = {column.name: field(i) for i, column in enumerate(columns)}
-        self._raw: dict[str, pl.Series] = {}
+        self._raw = dict(zip((column.name for column in columns), part.read(), strict=True))
         self._dates: dict[str, pl.Series] = {}
 
     def raw(self, name: str) -> pl.Series:
         column = self.columns[name]
-        if column.name not in self._raw:
-            values = self._part.read([self._fields[column.name]]).to_series()
-            self._raw[column.name] = values.cast(DTYPES[column.storage])
-        return self._raw[column.name]
+        return self._raw[column.name].cast(DTYPES[column.storage])
 
     def frame(self, names: Iterable[str]) -> pl.DataFrame:
         return frame_of(map(self.raw, names))

@@ -4,12 +4,13 @@ import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
-from pipeline.data.spool import Part, Spool, serialise, store
+from pipeline.data.spool import Part, Spool, from_ipc, new_file
 
 _SAMPLE_ROWS = 64
 # Every partition is cut into this many pieces at most.
@@ -47,23 +48,29 @@ def _in_order(frame: pl.DataFrame) -> bool:
 
 
 def _survey(by: Sequence[str], part: Part) -> tuple[pl.DataFrame, bool]:
-    frame = part.read(by).select(by)
+    frame = part.read(by)
     sample = frame[[(frame.height - 1) * i // _SAMPLE_ROWS for i in range(_SAMPLE_ROWS + 1)]]
     return sample, _in_order(frame)
 
 
 def _cut(folder: Path, bounds: pl.DataFrame, part: Part) -> list[_Piece]:
     frame = part.read()
-    # Sorted in among the rows, and ahead of their equals, the bounds mark where to cut.
-    order = (
-        pl.concat([bounds, frame.select(bounds.columns)])
-        .select(pl.arg_sort_by(bounds.columns, maintain_order=True))
-        .to_series()
+    place = (
+        _comparable(bounds).search_sorted(_comparable(frame.select(bounds.columns)), side="right").to_numpy()
     )
-    cuts = [-1, *(order < bounds.height).arg_true(), len(order)]
-    blocks = [serialise(frame[order[a + 1 : b] - bounds.height]) for a, b in pairwise(cuts)]
-    path, sizes = store(folder, blocks), [len(block) for block in blocks]
-    return [_Piece(path, end - size, size) for end, size in zip(accumulate(sizes), sizes, strict=True)]
+    order = np.argsort(place.astype(np.uint16), kind="stable")
+    ends = np.bincount(place, minlength=bounds.height + 1).cumsum()
+    pieces = []
+    with new_file(folder) as file:
+        for rows in np.split(order, ends[:-1]):
+            block = io.BytesIO()
+            frame[rows].write_ipc(block)
+            pieces.append(_Piece(Path(file.name), file.tell(), file.write(block.getbuffer())))
+    return pieces
+
+
+def _comparable(frame: pl.DataFrame) -> pl.Series:
+    return frame.to_series() if frame.width == 1 else frame.to_struct()
 
 
 def _merge(folder: Path, by: Sequence[str], pieces: Sequence[_Piece]) -> Part:
@@ -71,5 +78,5 @@ def _merge(folder: Path, by: Sequence[str], pieces: Sequence[_Piece]) -> Part:
     for piece in pieces:
         with piece.path.open("rb") as file:
             file.seek(piece.start)
-            frames.append(pl.read_ipc(io.BytesIO(file.read(piece.size))))
-    return Part.write(folder, pl.concat(frames, rechunk=True).sort(by))
+            frames.append(from_ipc(file.read(piece.size)))
+    return Part.write(folder, pl.concat(frames, rechunk=True).sort(by, multithreaded=False))

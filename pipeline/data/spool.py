@@ -1,6 +1,5 @@
 """Partitions of rows in Arrow files, so that any number of passes see one snapshot in bounded memory."""
 
-import io
 import os
 import secrets
 import shutil
@@ -10,9 +9,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import BinaryIO, Self, TypeVar
 
 import polars as pl
+import pyarrow as pa
 
 from pipeline.errors import InputError, PipelineError
 from pipeline.executor import Executor
@@ -34,10 +34,14 @@ class Part:
 
     @classmethod
     def write(cls, folder: Path, frame: pl.DataFrame) -> Self:
-        return cls(store(folder, [serialise(frame)]), frame.height)
+        with new_file(folder) as file:
+            frame.rechunk().write_ipc(file)
+        return cls(Path(file.name), frame.height)
 
     def read(self, columns: Sequence[str] | None = None) -> pl.DataFrame:
-        return pl.read_ipc(self.path.absolute().as_posix(), columns=list(columns) if columns else None)
+        """The file is mapped, not copied, so a column costs nothing until it is used."""
+        frame = from_ipc(pa.memory_map(str(self.path)))
+        return frame[list(columns)] if columns else frame
 
 
 @dataclass(frozen=True)
@@ -53,18 +57,16 @@ def starts(parts: Sequence[Part], first: int = 0) -> list[int]:
     return list(accumulate((part.height for part in parts[:-1]), initial=first))
 
 
-def serialise(frame: pl.DataFrame) -> memoryview:
-    buffer = io.BytesIO()
-    frame.rechunk().write_ipc(buffer)
-    return buffer.getbuffer()
+def from_ipc(source: object) -> pl.DataFrame:
+    """polars' own reader would copy and check every value."""
+    return pl.DataFrame(pa.ipc.open_file(source).read_all().to_reader())
 
 
-def store(folder: Path, blocks: Sequence[memoryview]) -> Path:
-    """A new file, named afresh each time, since a task may run twice."""
-    path = folder / f"{secrets.token_hex(8)}.arrow"
-    with writing(folder), path.open("wb") as file:
-        file.writelines(blocks)
-    return path
+@contextmanager
+def new_file(folder: Path) -> Iterator[BinaryIO]:
+    """Named afresh each time, since a task may run twice."""
+    with writing(folder), (folder / f"{secrets.token_hex(8)}.arrow").open("wb") as file:
+        yield file
 
 
 @contextmanager

@@ -18,6 +18,8 @@ def main() -> None:
     if sys.platform == "linux":
         # If the run is killed, this process would keep its query, and its lock on the source, alive.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    # pyarrow works without numpy, and then loads in half the time.
+    sys.modules["numpy"] = None  # type: ignore[assignment]
     import connectorx
     import pyarrow as pa
 
@@ -35,7 +37,7 @@ def main() -> None:
         name = f"{os.urandom(8).hex()}.arrow"
         try:
             with pa.ipc.new_file(os.path.join(order["folder"], name), schema) as file:
-                file.write_batch(batch.cast(schema))
+                file.write_batch(batch if batch.schema == schema else batch.cast(schema))
         except OSError as error:
             print("unwritable", os.strerror(error.errno or 0), flush=True)
             return
