@@ -33,7 +33,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def script() -> NoReturn:
     """`main` in a process of its own, which may be set up for speed."""
+    # Partitions are the unit of parallel work, except in reading a file.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if "load" not in sys.argv[1:2]:
+        os.environ.setdefault("POLARS_MAX_THREADS", "1")
     # Imports make many objects and no garbage.
     gc.set_threshold(500_000)
     signal.signal(signal.SIGTERM, _stop)

@@ -17,6 +17,7 @@ from pipeline.db.address import MysqlAddress
 from pipeline.db.database import Database
 from pipeline.db.drivers import READ_SESSION
 from pipeline.errors import InputError, PipelineError, TryAgain
+from pipeline.linalg import distributions
 from pipeline.watch import Watch
 
 _CARRIER = Path(__file__).with_name("carrier.py")
@@ -63,6 +64,8 @@ def read(
             watch.check()
             with suppress(BrokenPipeError), carrier.stdin:
                 json.dump(order, carrier.stdin)
+            # The carrier starts up on one core, which leaves another for the slowest import still to come.
+            distributions.special()
             for line in carrier.stdout:
                 word, _, rest = line.strip().partition(" ")
                 if word == "done":

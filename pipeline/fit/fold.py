@@ -1,6 +1,6 @@
 """Folds rows into the summary that a fit is solved from. Summaries of partitions add up."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
@@ -41,6 +41,11 @@ class Summary:
     def __add__(self, other: "Summary") -> "Summary":
         return Summary(self.gram + other.gram, self.totals + other.totals)
 
+    def pooled(self) -> "Summary":
+        return Summary(
+            replace(self.gram, products=self.gram.products.total()), self.totals.sum(0, keepdims=True)
+        )
+
 
 @dataclass(frozen=True)
 class Training:
@@ -59,7 +64,11 @@ class Training:
         return cls(rows, lens, choice, groupings)
 
     def fold(self, weighted: bool = True) -> list[Summary]:
-        return self.rows.fold(partial(_fold, self.lens, self.choice, self.groupings, weighted), add_each)
+        # Without cells, the segments' summaries add up to the pooled one.
+        derived = len(self.groupings) > 1 and not self.lens.design.absorbed
+        groupings = self.groupings[derived:]
+        summaries = self.rows.fold(partial(_fold, self.lens, self.choice, groupings, weighted), add_each)
+        return [summaries[0].pooled(), *summaries] if derived else summaries
 
 
 def add_each(a: list[Any], b: list[Any]) -> list[Any]:

@@ -13,6 +13,8 @@ from pipeline.data.spool import Part
 
 # More than chance collisions of 64-bit hashes come to, even among billions of rows.
 _SUSPECTS = 100
+# More hashes than this are sorted in the spool.
+IN_MEMORY = 1 << 22
 
 
 def repeated_hashes(rows: Rows, hashes: Callable[[Batch], Hashes]) -> Hashes:
@@ -21,6 +23,8 @@ def repeated_hashes(rows: Rows, hashes: Callable[[Batch], Hashes]) -> Hashes:
     first = _repeats(np.sort(hashes(rows.first())))
     if len(first) > 1 or len(rows.parts) == 1:
         return first
+    if rows.height <= IN_MEMORY and not rows.spool.executor.remote:
+        return _repeats(np.sort(np.concatenate(list(rows.map(hashes)))))
 
     def repeats_in(part: Part) -> Hashes:
         return _repeats(part.read().to_series().to_numpy())

@@ -120,8 +120,11 @@ class _Scorer:
             history.amend(connection, run_id, fingerprint=None)
             return self._record_live(connection, _NEW_ROWS, _with_earlier(connection, run_id, errors))
 
-        with watch.stage("write"):
-            live = lock.transact(partial(save, errors=both.errors)) if both else None
+        live = None
+        if both:
+            with watch.stage("write"):
+                lock.transact(partial(storage.widen, longest=both.tally.longest))
+                live = lock.transact(partial(save, errors=both.errors))
         watch.disarm()
         self.claim.retire([work])
         return replace(

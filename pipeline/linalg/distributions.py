@@ -1,27 +1,35 @@
 """Tail probabilities and quantiles. NaN where the degrees of freedom are not positive."""
 
+from typing import Any
+
 import numpy as np
-from scipy import special
 
 from pipeline.linalg.arrays import Floats
+
+
+def special() -> Any:
+    """Imported late, as it takes a tenth of a second that a read can hide."""
+    import scipy.special
+
+    return scipy.special
 
 
 def t_quantile(freedom: Floats) -> Floats:
     """For a 95% interval."""
     distinct, places = np.unique(freedom, return_inverse=True)
-    return np.asarray(special.stdtrit(_positive(distinct), 0.975)[places])
+    return np.asarray(special().stdtrit(_positive(distinct), 0.975)[places])
 
 
 def t_tails(t: Floats, freedom: Floats) -> Floats:
-    return np.asarray(2 * special.stdtr(_positive(freedom), -np.abs(t)))
+    return np.asarray(2 * special().stdtr(_positive(freedom), -np.abs(t)))
 
 
 def f_tail(f: Floats, above: Floats, below: Floats) -> Floats:
-    return np.asarray(special.fdtrc(_positive(above), _positive(below), f))
+    return np.asarray(special().fdtrc(_positive(above), _positive(below), f))
 
 
 def chi2_tail(statistic: Floats, freedom: Floats) -> Floats:
-    return np.asarray(special.chdtrc(_positive(freedom), statistic))
+    return np.asarray(special().chdtrc(_positive(freedom), statistic))
 
 
 def _positive(freedom: Floats) -> Floats:

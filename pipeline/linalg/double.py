@@ -64,6 +64,14 @@ class Double:
         first = self.hi / other.hi
         return _normalised(first, (self - other * Double.of(first)).hi / other.hi)
 
+    def total(self) -> "Double":
+        """The sum over the first axis, which is kept."""
+        rest = Double(self.hi.copy(), self.lo.copy())
+        while half := len(rest.hi) // 2:
+            rest[:half] += rest[-half:]
+            rest = rest[:-half]
+        return rest
+
     def sqrt(self) -> "Double":
         root = np.sqrt(self.hi)
         return _normalised(root, (self - exact_product(root, root)).hi / (2 * root))

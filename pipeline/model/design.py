@@ -142,10 +142,11 @@ class Design:
 
 
 def _index(span: Span, codes: Mapping[Variable, Ints]) -> Ints:
-    index, stride, none = np.zeros(1, np.int64), 1, np.zeros(1, bool)
+    """A reference level, and an unknown one's -1, look up a number that is past every column."""
+    places, stride = [], 1
     for factor, kept in zip(span.term.factors, span.codes, strict=True):
-        index = index + (codes[factor] - kept.start) * stride
-        none = none | (codes[factor] < kept.start)
+        table = np.full(kept.stop + 1, span.size)
+        table[kept.start : kept.stop] = np.arange(len(kept)) * stride
+        places.append(table[codes[factor]])
         stride *= len(kept)
-    index[none] = span.size
-    return index
+    return places[0] if len(places) == 1 else np.minimum(np.sum(places, axis=0), span.size)

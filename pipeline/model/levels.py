@@ -73,10 +73,22 @@ class Levels:
 
     def encode(self, frame: pl.DataFrame) -> Ints:
         """Each row's level, or -1 for one that is not known."""
+        if self._spelled and frame.dtypes == [pl.String]:
+            # Most rows spell a level as the fit saw it, and one look-up finds those.
+            spellings, codes = self._spelled
+            found = frame.to_series().cast(spellings, strict=False)
+            if not found.has_nulls():
+                return codes[found.to_physical().to_numpy()]
         distinct = frame.unique()
         coded = distinct.with_columns(code=np.fromiter(map(self.code, distinct.iter_rows()), np.int64))
         joined = frame.join(coded, on=frame.columns, how="left", nulls_equal=True, maintain_order="left")
         return joined["code"].to_numpy()
+
+    @cached_property
+    def _spelled(self) -> tuple[pl.Enum, Ints] | None:
+        if not self._seen or not all(len(value) == 1 and isinstance(value[0], str) for value in self._seen):
+            return None
+        return pl.Enum([text for (text,) in self._seen]), np.fromiter(self._seen.values(), np.int64)
 
 
 def _key(rules: Sequence[str], value: Value) -> Key:

@@ -35,7 +35,8 @@ class Layout:
     ) -> Self:
         """`longest` is the most characters in each column."""
         share = min(_USUAL_LENGTH, _INDEX_CHARACTERS // (sum(map(_has_length, columns[:key])) or 1))
-        sized = list(map(_sized, columns, longest, [share] * key + [_USUAL_LENGTH] * len(columns)))
+        room = [min(share, _cheap_length(*pair)) for pair in zip(columns[:key], longest, strict=False)]
+        sized = list(map(_sized, columns, longest, room + [_USUAL_LENGTH] * len(columns)))
         if key > _INDEX_PARTS or sum(column.length or 0 for column in sized[:key]) > _INDEX_CHARACTERS:
             key = 0
         return cls(tuple(sized), key, numbered or not key, is_log)
@@ -59,15 +60,24 @@ class Layout:
             names.append(name)
         return names
 
+    def widened(self, longest: Sequence[int]) -> Self:
+        """With room for values of these lengths."""
+        return replace(
+            self, columns=tuple(map(_sized, self.columns, longest, (c.length or 0 for c in self.columns)))
+        )
+
     def without_collations(self) -> Self:
         return replace(self, columns=tuple(replace(column, collation=None) for column in self.columns))
+
+    def definition(self, position: int, sqlite: bool) -> str:
+        column, in_key = self.columns[position], position < self.key
+        kind = _sqlite_type(column) if sqlite else _mysql_type(column, in_key, position < _VARCHARS)
+        return f"{carried_field(position)} {kind}{' NOT NULL' * (in_key and not self.numbered)}"
 
     def create(self, table: str, sqlite: bool) -> str:
         key = ", ".join(map(carried_field, range(self.key)))
         lines = [f"{NUMBER} {'INTEGER' if sqlite else 'BIGINT'} NOT NULL"] * self.numbered
-        for i, column in enumerate(self.columns):
-            kind = _sqlite_type(column) if sqlite else _mysql_type(column, i < self.key, i < _VARCHARS)
-            lines.append(f"{carried_field(i)} {kind}{' NOT NULL' * (i < self.key and not self.numbered)}")
+        lines += [self.definition(i, sqlite) for i in range(len(self.columns))]
         lines += [
             f"{name} DOUBLE" for name in ("actual", "predicted", "margin", *["margin_below"] * self.is_log)
         ]
@@ -95,6 +105,13 @@ class Layout:
 
 def _has_length(column: Column) -> bool:
     return column.sql_type in ("VARCHAR", "VARBINARY")
+
+
+def _cheap_length(column: Column, longest: int) -> int:
+    """For its binary log, MySQL hashes each key padded to the column's length. Under the older Unicode
+    collations, a VARCHAR(255) then takes 1.6 times as long to write as a short one."""
+    pads_slowly = column.collation and not re.search("_0900_|_general_|_bin$", column.collation)
+    return max(16, longest + longest // 2) if pads_slowly else _USUAL_LENGTH
 
 
 def _sized(column: Column, longest: int, room: int) -> Column:

@@ -1,6 +1,7 @@
 """What one command stores: its spool, its table of predictions and that table's seal."""
 
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, Self
@@ -70,6 +71,15 @@ class Storage:
             return self.create(connection, layout.without_collations())
         connection.execute(storage.update().filter_by(token=self.token), {"layout": layout.to_json()})
         return replace(self, layout=layout)
+
+    def widen(self, connection: Connection, longest: Sequence[int]) -> None:
+        """Make room for values of these lengths. SQLite has no lengths."""
+        assert self.layout
+        wider = self.layout.widened(longest)
+        if wider != self.layout and not is_sqlite(connection):
+            changes = (f"MODIFY {wider.definition(i, False)}" for i in range(len(wider.columns)))
+            connection.exec_driver_sql(f"ALTER TABLE {self.table} {', '.join(changes)}")
+            connection.execute(storage.update().filter_by(token=self.token), {"layout": wider.to_json()})
 
     def close(self, connection: Connection) -> None:
         """Create the seal, once all else is committed.

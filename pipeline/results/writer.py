@@ -1,6 +1,5 @@
 """Writes prediction rows from the spool to their table."""
 
-import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -11,10 +10,9 @@ from sqlalchemy import Connection
 
 from pipeline.data.spool import Part, starts
 from pipeline.db.database import Database
-from pipeline.db.failures import BadStatement, Duplicate
+from pipeline.db.failures import Duplicate
 from pipeline.db.insert import insert
 from pipeline.db.schema import batches
-from pipeline.errors import InputError
 from pipeline.executor import Executor
 from pipeline.fit.keys import not_unique
 from pipeline.fit.predictions import VALUES, carried_field
@@ -96,13 +94,6 @@ def _insert(connection: Connection, storage: Storage, rows: pl.DataFrame, replac
     except Duplicate as error:
         value = str(error).removeprefix("Duplicate entry ").partition(" for key ")[0]
         raise not_unique(tuple(names[: storage.layout.key]), f"under its collation, {value}") from None
-    except BadStatement as error:
-        if field := re.search(r"too long for column 'k(\d+)'", str(error)):
-            name = names[int(field[1])]
-            raise InputError(
-                f"{name} now has longer values than the run stored. Run the model again."
-            ) from None
-        raise
 
 
 def _rows(storage: Storage, batch: _Batch) -> pl.DataFrame:

@@ -111,18 +111,27 @@ def test_without_a_key_an_actual_value_arrives_too(db):
     assert db.rows("SELECT actual FROM t_predictions WHERE x = 4 ORDER BY 1") == [(8,), (9,), (9,)]
 
 
-@pytest.mark.parametrize(
-    ("code", "message"), [("K1", "'K1' occurs twice"), ("k" * 300, "code now has longer")]
-)
-def test_a_new_key_that_cannot_be_stored_changes_nothing(mysql, code, message):
+@pytest.fixture
+def coded(mysql):
     mysql.put("t", sales().assign(code=[f"k{i}" for i in range(60)]))
-    mysql.execute("ALTER TABLE t MODIFY code TEXT")
+    mysql.execute("ALTER TABLE t MODIFY code TEXT COLLATE utf8mb4_unicode_ci")
     pipeline.run("t", db=mysql.url, key="code")
-    before = mysql.rows("SELECT * FROM t_predictions")
-    append(mysql, "t", sales(2).assign(code=["a", code]))
-    with pytest.raises(pipeline.InputError, match=message):
-        pipeline.predict("t", db=mysql.url)
-    assert mysql.rows("SELECT * FROM t_predictions") == before
+    return mysql
+
+
+def test_a_new_key_that_the_collation_repeats_changes_nothing(coded):
+    before = coded.rows("SELECT * FROM t_predictions")
+    append(coded, "t", sales(2).assign(code=["a", "K1"]))
+    with pytest.raises(pipeline.InputError, match="'K1' occurs twice"):
+        pipeline.predict("t", db=coded.url)
+    assert coded.rows("SELECT * FROM t_predictions") == before
+
+
+def test_longer_keys_are_given_room(coded):
+    for length in (300, 40):
+        append(coded, "t", sales(1).assign(code="k" * length))
+        assert pipeline.predict("t", db=coded.url).rows == 1
+    assert coded.value("SELECT COUNT(*) FROM t JOIN t_predictions USING (code)") == 62
 
 
 def test_a_file_loaded_again_with_its_rows_moved_is_refused(db, cli, tmp_path):
