@@ -1,21 +1,16 @@
 """The bulk write path. It is bit-exact, and needs no privilege or server setting beyond INSERT."""
 
-import io
 from itertools import chain
 
 import polars as pl
 from sqlalchemy import Connection
 
 from pipeline.db.database import is_sqlite, quote
+from pipeline.db.literals import row_sources
 from pipeline.errors import InputError
 
-# MySQL parses and inserts fastest at a few hundred narrow rows a statement.
-_STATEMENT_BYTES = 20_000
 _RENDER_CELLS = 200_000
 _SQLITE_VALUES = 900
-
-# Text of these characters reads the same under every sql_mode and character set. Other text goes as hex.
-_PLAIN = r"\A[0-9A-Za-z _.,:/+&()\[\]^@#-]*\z"
 
 
 def insert(connection: Connection, table: str, frame: pl.DataFrame, *, replace: bool = False) -> None:
@@ -24,17 +19,10 @@ def insert(connection: Connection, table: str, frame: pl.DataFrame, *, replace: 
     NaN and infinity are stored as NULL. With `replace`, a row takes the place of one with the same key.
     """
     columns = ",".join(map(quote, frame.columns))
-    head = f"{'REPLACE' if replace else 'INSERT'} INTO {quote(table)} ({columns}) VALUES "
+    head = f"{'REPLACE' if replace else 'INSERT'} INTO {quote(table)} ({columns})"
     send = _bind if is_sqlite(connection) else _render
     for rows in frame.iter_slices(max(1, _RENDER_CELLS // frame.width)):
         send(connection, head, [_storable(column.alias(str(i))) for i, column in enumerate(rows)])
-
-
-def literal(text: str, sqlite: bool) -> str:
-    """One text value as SQL that stays text in any session."""
-    if pl.Series([text]).str.contains(_PLAIN).item():
-        return f"'{text}'"
-    return f"CAST(x'{text.encode().hex()}' AS TEXT)" if sqlite else f"_utf8mb4 x'{text.encode().hex()}'"
 
 
 def _storable(column: pl.Series) -> pl.Series:
@@ -50,32 +38,9 @@ def _storable(column: pl.Series) -> pl.Series:
     return column if column.dtype.is_integer() or column.dtype == pl.Binary else column.cast(pl.String)
 
 
-def _literals(column: pl.Series) -> pl.Series:
-    if column.dtype == pl.Binary:
-        return "x'" + column.bin.encode("hex") + "'"
-    if column.dtype != pl.String:
-        return column
-    plain, quoted = column.str.contains(_PLAIN).fill_null(True), "'" + column + "'"
-    return quoted if plain.all() else quoted.zip_with(plain, "_utf8mb4 x'" + column.str.encode("hex") + "'")
-
-
 def _render(connection: Connection, head: str, columns: list[pl.Series]) -> None:
-    buffer = io.BytesIO()
-    # With an exponent the server reads a number as a double; without, as a DECIMAL, which is slower.
-    pl.DataFrame({column.name: _literals(column) for column in columns}).write_csv(
-        buffer,
-        include_header=False,
-        quote_style="never",
-        null_value="NULL",
-        float_scientific=True,
-        line_terminator="),\n(",
-    )
-    text = "(" + buffer.getvalue().decode("ascii")
-    start, last = 0, len(text) - len(",\n(")
-    while start < last:
-        end = text.find(",\n", min(start + _STATEMENT_BYTES, last))
-        connection.exec_driver_sql(head + text[start:end])
-        start = end + 2
+    for rows in row_sources(columns):
+        connection.exec_driver_sql(f"{head} {rows}")
 
 
 def _bind(connection: Connection, head: str, columns: list[pl.Series]) -> None:
@@ -88,4 +53,6 @@ def _bind(connection: Connection, head: str, columns: list[pl.Series]) -> None:
     whole = len(values) - len(values) % size
     for chunks in ([values[i : i + size] for i in range(0, whole, size)], [values[whole:]]):
         if chunks and chunks[0]:
-            connection.exec_driver_sql(head + ",".join([row] * (len(chunks[0]) // len(columns))), chunks)
+            connection.exec_driver_sql(
+                f"{head} VALUES " + ",".join([row] * (len(chunks[0]) // len(columns))), chunks
+            )

@@ -12,7 +12,8 @@ from sqlalchemy import Connection
 from pipeline.db.catalog import catalog
 from pipeline.db.database import Database, is_sqlite, quote
 from pipeline.db.failures import BadStatement, Duplicate
-from pipeline.db.insert import insert, literal
+from pipeline.db.insert import insert
+from pipeline.db.literals import literal
 from pipeline.db.lock import Lock, locked
 from pipeline.errors import InputError, PipelineError
 from pipeline.executor import executor

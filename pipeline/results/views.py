@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 from pipeline.db import schema
 from pipeline.db.catalog import MAX_NAME, Catalog, catalog
 from pipeline.db.database import is_sqlite, quote
-from pipeline.db.insert import literal
+from pipeline.db.literals import literal
 from pipeline.errors import InputError
 from pipeline.results.figures import public_columns
 from pipeline.results.storage import Storage, owners

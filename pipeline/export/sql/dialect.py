@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 
-from pipeline.db.insert import literal
+from pipeline.db.literals import literal
 
 Constant = str | int | float | Decimal
 
