@@ -9,24 +9,15 @@ import polars as pl
 from benchmarks.peers import bulk
 from benchmarks.process import Sample
 from benchmarks.workspace import Source, Workspace
-
-_ROWS_PER_STATEMENT = 250
+from pipeline.db.literals import row_sources
 
 
 def statements(space: Workspace, source: Source) -> list[bytes]:
     """The source's keys in order, each with three doubles."""
     key = bulk.query(space.peer_url, f"SELECT {source.shape.key} FROM {source.table}").to_series().sort()
     doubles = np.random.default_rng(1).normal(size=(3, len(key)))
-    frame = pl.DataFrame(
-        {"k": key if key.dtype.is_integer() else "'" + key + "'", **dict(zip("abc", doubles, strict=True))}
-    )
-    texts = (
-        rows.write_csv(
-            include_header=False, quote_style="never", float_scientific=True, line_terminator="),("
-        )
-        for rows in frame.iter_slices(_ROWS_PER_STATEMENT)
-    )
-    return [f"INSERT INTO write_floor VALUES ({text.removesuffix(',(')}".encode() for text in texts]
+    columns = [key, *map(pl.Series, "abc", doubles)]
+    return [f"INSERT INTO write_floor {rows}".encode() for rows in row_sources(columns)]
 
 
 def write(space: Workspace, source: Source, inserts: list[bytes]) -> Sample:

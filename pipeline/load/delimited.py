@@ -86,6 +86,7 @@ def _read_regular(text: str, separator: str, quoted: bool) -> Grid | None:
             return None
         lines = lines.str.replace_all('"[^"]*"', "")
     fields = lines.str.count_matches(separator, literal=True) + 1
+    del lines
     width = fields.sort(descending=True)[0]
     check_size(len(fields), width)
     # polars takes the width from the first line, which in the file may be a title.

@@ -35,11 +35,18 @@ class Schema:
         if self.counter:
             kind = "INTEGER NOT NULL" if self.sqlite else f"BIGINT NOT NULL AUTO_INCREMENT {_INVISIBLE}"
             parts += [f"{quote(self.counter)} {kind}", f"PRIMARY KEY ({quote(self.counter)})"]
-        if self.key:
-            parts.append(
-                f"{'PRIMARY KEY' if self.key_is_primary else 'UNIQUE'} ({', '.join(map(quote, self.key))})"
-            )
+        if self.key and (self.key_is_primary or self.sqlite):
+            parts.append(self._constraint)
         return f"CREATE TABLE {quote(table)} ({', '.join(parts)})"
+
+    def finish(self, table: str) -> list[str]:
+        """MySQL builds an index on unsorted values much faster once the rows are there."""
+        later = self.key and not self.key_is_primary and not self.sqlite
+        return [f"ALTER TABLE {quote(table)} ADD {self._constraint}"] if later else []
+
+    @property
+    def _constraint(self) -> str:
+        return f"{'PRIMARY KEY' if self.key_is_primary else 'UNIQUE'} ({', '.join(map(quote, self.key))})"
 
 
 def design(columns: list[Column], key: Sequence[str] | None, sqlite: bool) -> Schema:

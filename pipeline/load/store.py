@@ -96,6 +96,8 @@ def _create_aside(
         )
         with executor(watch, _CONNECTIONS) as pool:
             pool.each(lambda piece: database.transact(lambda c: insert(c, new, piece)), _pieces(rows))
+        for statement in schema.finish(new):
+            _execute(lock, statement)
         if replaces:
             _swap(lock, table, new, old)
         else:

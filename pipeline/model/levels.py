@@ -78,7 +78,7 @@ class Levels:
             spellings, codes = self._spelled
             found = frame.to_series().cast(spellings, strict=False)
             if not found.has_nulls():
-                return codes[found.to_physical().to_numpy()]
+                return np.asarray(codes[found.to_physical().to_numpy()])
         distinct = frame.unique()
         coded = distinct.with_columns(code=np.fromiter(map(self.code, distinct.iter_rows()), np.int64))
         joined = frame.join(coded, on=frame.columns, how="left", nulls_equal=True, maintain_order="left")
