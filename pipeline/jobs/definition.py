@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from pipeline.config import Config
 from pipeline.errors import InputError
+from pipeline.fit.analysis import Analysis
 from pipeline.results.history import Run
 from pipeline.spec import OPTIONS, SHAPING, Job, overlay
 from pipeline.watch import log
@@ -81,6 +82,22 @@ class Order:
                 f"{error} This run repeats the options of run {last.run_id}; "
                 "to start afresh, give --target or --formula."
             ) from None
+
+
+def continue_from(last: Run, job: Job, analysis: Analysis) -> Analysis:
+    """Where the formula is the last run's, so must its columns' types be, and so are the columns left out."""
+    if last.summary["formula"] != analysis.summary["formula"]:
+        return analysis
+    for column, now in analysis.profile.items():
+        # A number that has become text would be fitted, without a word, as a level for each value.
+        if now.keys() != last.profile.get(column, now).keys() and not job.force:
+            kinds = ("numbers", "categories") if "levels" in now else ("categories", "numbers")
+            raise InputError(
+                f"{column} held {kinds[0]} in run {last.run_id}, and now holds {kinds[1]}. "
+                "Correct its type, or pass --force to fit it as it is."
+            )
+    left_out = (last if job.formula == last.summary["formula"] else analysis).summary["left_out"]
+    return replace(analysis, summary=analysis.summary | {"left_out": left_out})
 
 
 def _shape(requested: Mapping[str, Any]) -> list[object]:

@@ -164,7 +164,7 @@ def test_another_table_needs_no_target(db, cli):
     for _ in range(2):
         outcome = cli("predict", "t", "--from", "plans", "--db", db.url)
         assert "1 row: region has a level that was not fitted." in outcome.out
-    expected = oracle(sales()).predict({"size": [40, 50], "region": ["west", "east"]})
+    expected = oracle(sales()).predict(pd.DataFrame({"size": [40, 50], "region": ["west", "east"]}))
     stored = db.frame("SELECT * FROM plans_predictions ORDER BY plan_no")
     np.testing.assert_allclose(stored["predicted"], [*expected, np.nan])
     assert (len(row_tables(db)), live(db), db.value("SELECT COUNT(*) FROM t_predictions")) == (2, [], 60)

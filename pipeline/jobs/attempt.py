@@ -1,0 +1,155 @@
+"""A run as the results database sees it: begun, and then unchanged, rejected or published."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import polars as pl
+from sqlalchemy import Connection
+
+from pipeline.data.spool import Spool
+from pipeline.errors import Rejected
+from pipeline.fit.analysis import Analysis, Setting
+from pipeline.jobs.definition import Order
+from pipeline.jobs.workplace import Workplace
+from pipeline.model.stored import to_json
+from pipeline.results import figures, history, record, views, writer
+from pipeline.results.claim import Claim, tidying
+from pipeline.results.figures import Figures
+from pipeline.results.history import Run
+from pipeline.results.layout import Layout
+from pipeline.results.record import Record
+from pipeline.results.storage import Storage
+from pipeline.spec import Gate, Job
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`run` is this run. `record` holds its results; if it is unchanged, the published run's."""
+
+    run: Run
+    record: Record
+
+    def check(self) -> None:
+        if self.run.status == "rejected":
+            raise Rejected(f"run {self.run.run_id} of {self.run.model} is not published: {self.run.error}")
+
+
+def begin(order: Order, place: Workplace, held: Claim, connection: Connection) -> "Attempt":
+    views.check_free(connection, held.model, held.model)
+    shown = record.shown(connection, held.model)
+    last = shown or next(iter(history.latest(connection, held.model, 1, "published")), None)
+    job, requested = order.resolve(last, ignores_case=place.source.is_sqlite)
+    if last:
+        for option in ("table", "query", "where"):
+            order.check_same(last, f"--{option}", last.definition.get(option), getattr(job, option), option)
+        order.check_same(last, "source database", last.origin or "its own", place.origin or "its own")
+        job = replace(
+            job, keep_runs=order.options.get("keep_runs") or history.keep_runs(connection, held.model)
+        )
+    run_id = history.begin(connection, held.model, job, requested, place.origin)
+    storage = Storage.new(held.model, run_id, held.model, job.spool)
+    held.start(connection, storage)
+    return Attempt(job, place, held, storage, shown, last)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """`last` is the `shown` run, or the latest published one if its view is gone."""
+
+    job: Job
+    place: Workplace
+    claim: Claim
+    storage: Storage
+    shown: Run | None
+    last: Run | None
+
+    def conclude(self, setting: Setting, analysis: Analysis, facts: dict[str, Any], spool: Spool) -> Outcome:
+        """`facts` are for the run's row in the history."""
+        found, counts = _figures(self.storage.run_id, analysis), analysis.summary["rows"]
+        facts |= {"rows_fitted": counts["fitted"], "summary": analysis.summary, "profile": analysis.profile}
+        if failure := self._failed_gates(found):
+            self.claim.lock.transact(found.write)
+            ended = self._end("rejected", failure, facts)
+        else:
+            ended = self._publish(
+                setting, analysis, found, facts | {"rows_predicted": counts["predicted"]}, spool
+            )
+        return Outcome(ended, Record(ended, found))
+
+    def leave_unchanged(self, shown: Run, facts: dict[str, Any]) -> Outcome:
+        lock = self.claim.lock
+        published = lock.transact(lambda connection: record.record_of(connection, shown))
+        failure = self._failed_gates(published.figures)
+        ended = self._end("rejected" if failure else "unchanged", failure, facts)
+        if not failure:
+            lock.transact(lambda connection: views.complete(connection, shown.model))
+            # The options may have been put another way, and the next run compares its own with them.
+            lock.transact(
+                lambda connection: history.amend(connection, shown.run_id, requested=ended.requested)
+            )
+            self.claim.prune(shown.run_id, self.job.keep_runs)
+        return Outcome(ended, published)
+
+    def _publish(
+        self, setting: Setting, analysis: Analysis, found: Figures, facts: dict[str, Any], spool: Spool
+    ) -> Run:
+        lock, watch, run_id = self.claim.lock, self.place.watch, self.storage.run_id
+
+        def save(connection: Connection) -> None:
+            found.write(connection)
+            figures.write_document(connection, run_id, "model", to_json(analysis.model))
+            history.amend(connection, run_id, **facts, seconds=watch.seconds)
+
+        with watch.stage("write"):
+            storage = lock.transact(
+                lambda connection: self.storage.create(connection, _layout(setting, analysis))
+            )
+            writer.fill(self.place.results, storage, analysis.parts, spool.executor)
+            lock.transact(save)
+        with watch.stage("publish"):
+            running = lock.transact(self._read)
+            self.claim.publish(storage)
+            watch.disarm()
+            self.claim.prune(run_id, self.job.keep_runs)
+        with tidying():
+            lock.transact(lambda connection: history.amend(connection, run_id, seconds=watch.seconds))
+            return lock.transact(self._read)
+        return replace(running, status="published", seconds=watch.seconds)
+
+    def _end(self, status: str, error: str | None, facts: dict[str, Any]) -> Run:
+        def work(connection: Connection) -> Run:
+            history.end(
+                connection, self.storage.run_id, status, error, **facts, seconds=self.place.watch.seconds
+            )
+            return self._read(connection)
+
+        ended = self.claim.lock.transact(work)
+        self.claim.retire([self.storage])
+        return ended
+
+    def _read(self, connection: Connection) -> Run:
+        found = history.get(connection, self.storage.run_id)
+        assert found
+        return found
+
+    def _failed_gates(self, found: Figures) -> str | None:
+        failures = {text: Gate.parse(text).failure(found.test) for text in self.job.require}
+        return " ".join(f'"{text}" fails: {why}.' for text, why in failures.items() if why) or None
+
+
+def _figures(run_id: int, analysis: Analysis) -> Figures:
+    costs = pl.DataFrame(analysis.costs, {"iteration": pl.Int64, "cost": pl.Float64}, orient="row")
+    return Figures.of(run_id, analysis.metrics, analysis.coefficients, analysis.diagnostics, costs)
+
+
+def _layout(setting: Setting, analysis: Analysis) -> Layout:
+    planned, job = setting.plan, setting.plan.job
+    columns = [planned.rows.columns[name] for name in planned.carried]
+    # A period's segment may be NULL. A forecast has no other key than segment and time, and spells a text
+    # date in its own way.
+    numbered = bool(job.every and job.by)
+    if job.horizon and job.time:
+        numbered |= (
+            set(job.key) != {*job.by, job.time} or planned.rows.columns[job.time].sql_type == "VARCHAR"
+        )
+    return Layout.of(columns, len(job.key), analysis.tally.longest, analysis.model.is_log, numbered)
