@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from pipeline.data.spool import Part, Spool, from_ipc, new_file
+from pipeline.data.spool import Part, Spool, detached, from_ipc, new_file
 
 _SAMPLE_ROWS = 64
 # Every partition is cut into this many pieces at most.
@@ -50,7 +50,7 @@ def _in_order(frame: pl.DataFrame) -> bool:
 def _survey(by: Sequence[str], part: Part) -> tuple[pl.DataFrame, bool]:
     frame = part.read(by)
     sample = frame[[(frame.height - 1) * i // _SAMPLE_ROWS for i in range(_SAMPLE_ROWS + 1)]]
-    return sample, _in_order(frame)
+    return detached(sample), _in_order(frame)
 
 
 def _cut(folder: Path, bounds: pl.DataFrame, part: Part) -> list[_Piece]:

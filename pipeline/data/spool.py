@@ -62,6 +62,11 @@ def from_ipc(source: object) -> pl.DataFrame:
     return pl.DataFrame(pa.ipc.open_file(source).read_all().to_reader())
 
 
+def detached(frame: pl.DataFrame) -> pl.DataFrame:
+    """A copy. A few rows of text would otherwise keep their whole partition mapped."""
+    return from_ipc(frame.write_ipc(None).getvalue())
+
+
 @contextmanager
 def new_file(folder: Path) -> Iterator[BinaryIO]:
     """Named afresh each time, since a task may run twice."""

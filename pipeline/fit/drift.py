@@ -9,6 +9,7 @@ import polars as pl
 
 from pipeline.data.columns import fold
 from pipeline.data.rows import Batch, Rows, frame_of
+from pipeline.data.spool import detached
 from pipeline.linalg.arrays import Floats
 from pipeline.linalg.distributions import chi2_tail
 from pipeline.model.formula import Formula
@@ -30,7 +31,7 @@ def measure(rows: Rows, formula: Formula, previous: Mapping[str, Any]) -> tuple[
 
     def sample_of(batch: Batch) -> pl.DataFrame:
         frame = batch.frame(variables)
-        return frame if share >= 1 else frame.sample(fraction=share, seed=batch.height)
+        return frame if share >= 1 else detached(frame.sample(fraction=share, seed=batch.height))
 
     profile: Profile = {}
     found = []

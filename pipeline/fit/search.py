@@ -11,7 +11,7 @@ import polars as pl
 
 from pipeline.data.columns import Columns
 from pipeline.data.rows import Batch, Rows
-from pipeline.data.spool import Part
+from pipeline.data.spool import Part, detached
 from pipeline.fit.fold import observe
 from pipeline.fit.survey import MAX_WIDTH, Choice
 from pipeline.linalg.arrays import Floats, Ints
@@ -36,7 +36,7 @@ def search(rows: Rows, lens: Lens, choice: Choice, draw: Choice) -> list[str]:
     names = [column.name for column in rows.columns]
 
     def sample_of(batch: Batch) -> pl.DataFrame:
-        return batch.frame(names).filter(observe(lens, choice, batch)[1] & draw(batch))
+        return detached(batch.frame(names).filter(observe(lens, choice, batch)[1] & draw(batch)))
 
     frame = pl.concat(rows.map(sample_of)).head(2 * SAMPLE_ROWS)
     if frame.is_empty():
