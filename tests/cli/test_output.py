@@ -18,6 +18,7 @@ HEAVY = {
     "scipy",
     "sqlalchemy",
     "pymysql",
+    "connectorx",
     "alembic",
     "rich",
     "matplotlib",
