@@ -9,7 +9,6 @@ import polars as pl
 from pipeline.cli import text
 from pipeline.cli.reply import Reply
 from pipeline.data.columns import listed
-from pipeline.fit.diagnostics import failed_checks
 from pipeline.results.figures import Figures
 from pipeline.results.history import Run
 from pipeline.results.record import Record
@@ -107,7 +106,7 @@ def _metrics(metrics: pl.DataFrame) -> list[str]:
 
 def _remarks(summary: dict[str, Any], figures: Figures) -> Iterator[str]:
     yield from (f"Warning: {warning}" for warning in summary["warnings"])
-    yield from (f"Check: {sentence}" for sentence in failed_checks(figures.diagnostics))
+    yield from (f"Check: {f['text']}" for f in summary.get("findings", ()) if f["kind"] == "check")
     yield from text.causes(summary["notes"])
     yield from text.causes(summary["not_fitted"], " not fitted")
     if dropped := figures.coefficients.filter(pl.col("estimate").is_null(), segment="")["term"].to_list():

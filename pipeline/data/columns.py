@@ -2,9 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, Self
 
 from pipeline.errors import InputError, did_you_mean
 
@@ -25,6 +25,30 @@ class Column:
     collation: str | None = None
     # Set for a date, and for text once it is found to hold dates.
     date_format: str | None = None
+
+    def to_document(self) -> dict[str, Any]:
+        """As stored models and layouts hold it. The keys are a stored format."""
+        return {
+            "name": self.name,
+            "kind": self.kind,
+            "storage": self.storage,
+            "sql_type": self.sql_type,
+            "length": self.length,
+            "collation": self.collation,
+            "date_format": self.date_format,
+        }
+
+    @classmethod
+    def from_document(cls, document: Mapping[str, Any]) -> Self:
+        return cls(
+            name=document["name"],
+            kind=document["kind"],
+            storage=document["storage"],
+            sql_type=document["sql_type"],
+            length=document["length"],
+            collation=document["collation"],
+            date_format=document["date_format"],
+        )
 
     @property
     def is_numeric(self) -> bool:

@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from pipeline.data.rows import Rows
@@ -13,7 +12,7 @@ from pipeline.data.sorting import sort
 from pipeline.data.spool import Part
 from pipeline.fit import drift, validation
 from pipeline.fit.assess import Assessment, assess, score
-from pipeline.fit.diagnostics import diagnose
+from pipeline.fit.diagnostics import diagnose, failed_checks
 from pipeline.fit.inference import Inference
 from pipeline.fit.metrics import Errors
 from pipeline.fit.periods import aggregate, future_rows
@@ -120,6 +119,9 @@ def analyse(setting: Setting, previous_profile: Mapping[str, Any]) -> Analysis:
         parts, tally = parts + forecast.parts, tally + forecast.tally
     baseline = setting.split.baseline_name if setting.split else validation.THE_MEAN
     everything = replace(assessment, tally=tally)
+    diagnostics = pl.concat([checks[0], shifts, *checks[1:]], how="diagonal")
+    warnings = list(doubts(model, inferences, everything, test.row(0, named=True), baseline, shifts))
+    findings = [*warnings, *failed_checks(diagnostics)]
     summary = {
         "formula": job.formula,
         "target": plan.target,
@@ -139,7 +141,8 @@ def analyse(setting: Setting, previous_profile: Mapping[str, Any]) -> Analysis:
         "test": setting.split.description if setting.split else "leave-one-out",
         "baseline": baseline,
         "remarks": plan.remarks + remarks,
-        "warnings": list(doubts(model, inferences, everything, test.row(0, named=True), baseline, shifts)),
+        "warnings": [warning.text for warning in warnings],
+        "findings": [{"kind": f.kind, "code": f.code, "text": f.text} for f in findings],
     }
     return Analysis(
         model,
@@ -147,7 +150,7 @@ def analyse(setting: Setting, previous_profile: Mapping[str, Any]) -> Analysis:
         tally,
         pl.concat([assessment.train.table(model, "train", "fit", design.has_constant), test]),
         pl.concat(inference.table(names) for inference, names in zip(inferences, labels, strict=False)),
-        pl.concat([checks[0], shifts, *checks[1:]], how="diagonal"),
+        diagnostics,
         trained.solutions[-1].costs,
         profile,
         summary,
@@ -194,7 +197,7 @@ def _test(setting: Setting, model: Model, assessment: Assessment) -> tuple[pl.Da
     try:
         model = train(plan.rows, plan.job, setting.segments, split.train).model
     except TooFewRows:
-        nothing = Errors(np.zeros_like(assessment.train.sums)).table(model, "test", split.method)
+        nothing = Errors.zeros(len(model.baseline)).table(model, "test", split.method)
         return nothing, [f"There are no test metrics: too few rows remain beside {split.description}."]
     errors, tested = validation.test_errors(plan.rows, model, split)
     if not tested:

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from pipeline.fit.assess import Residuals
+from pipeline.fit.finding import Finding
 from pipeline.fit.inference import Inference
 from pipeline.fit.solve import Solution
 from pipeline.linalg.arrays import Floats, Mask, sums_by
@@ -15,12 +16,14 @@ from pipeline.linalg.distributions import chi2_tail, f_tail
 SIGNIFICANT = 0.05
 _NOT_DEFINED = "not defined for this fit"
 
-# The verdicts that an assumption fails.
-_OVERLAP = "some terms nearly repeat others, so their separate effects are uncertain"
-_ALIKE = "neighbouring rows miss alike, so the standard errors are too small"
-_OPPOSITE = "neighbouring rows miss in opposite directions"
-_UNEVEN = "the size of the misses varies with the terms; consider --std-errors robust"
-_NOT_NORMAL = "the misses are not normal, so the intervals are approximate"
+# The verdicts that an assumption fails, by their finding's code.
+_FAILURES = {
+    "collinear": "some terms nearly repeat others, so their separate effects are uncertain",
+    "autocorrelated": "neighbouring rows miss alike, so the standard errors are too small",
+    "alternating": "neighbouring rows miss in opposite directions",
+    "heteroscedastic": "the size of the misses varies with the terms; consider --std-errors robust",
+    "not_normal": "the misses are not normal, so the intervals are approximate",
+}
 
 
 @dataclass(frozen=True)
@@ -58,14 +61,15 @@ def diagnose(
     return table.with_columns(segment=pl.Series(segments).gather(table["group"])).drop("group")
 
 
-def failed_checks(diagnostics: pl.DataFrame) -> Iterator[str]:
+def failed_checks(diagnostics: pl.DataFrame) -> Iterator[Finding]:
     """A sentence for each assumption that fails: in the one model, or in a fifth of the segments' or more."""
     segments = diagnostics["segment"].n_unique() - 1
     own = diagnostics.filter((pl.col("segment") != "") == bool(segments))
-    for verdict in (_OVERLAP, _ALIKE, _OPPOSITE, _UNEVEN, _NOT_NORMAL):
+    for code, verdict in _FAILURES.items():
         failing = own.filter(verdict=verdict)["segment"].n_unique()
         if failing and 5 * failing >= segments:
-            yield f"in {failing:,} of {segments:,} segments, " * bool(segments) + f"{verdict}."
+            where = f"in {failing:,} of {segments:,} segments, " if segments else ""
+            yield Finding("check", code, f"{where}{verdict}.")
 
 
 def _rows(check: _Check) -> pl.DataFrame:
@@ -135,11 +139,17 @@ def _collinearity(inference: Inference) -> list[_Check]:
         largest = [np.sqrt(np.linalg.eigvalsh(np.nan_to_num(matrix))[:, -1]) for matrix in pair]
         condition = np.where(raw.reported.any(axis=1), largest[0] * largest[1], np.nan)
     scales = (
-        ((vif > 10) & (condition > 30), _OVERLAP),
+        ((vif > 10) & (condition > 30), _FAILURES["collinear"]),
         (condition > 30, "large only through the terms' units"),
     )
     return [
-        _Check("max_vif", vif, None, "each term brings information of its own", ((vif > 10, _OVERLAP),)),
+        _Check(
+            "max_vif",
+            vif,
+            None,
+            "each term brings information of its own",
+            ((vif > 10, _FAILURES["collinear"]),),
+        ),
         _Check("condition_number", condition, None, "the terms are well apart", scales),
     ]
 
@@ -150,8 +160,8 @@ def _autocorrelation(statistic: Floats | None, groups: int) -> _Check:
             "durbin_watson", np.full(groups, np.nan), None, "", (), "no --time or key orders the rows"
         )
     verdicts = (
-        (statistic < 1.5, _ALIKE),
-        (statistic > 2.5, _OPPOSITE),
+        (statistic < 1.5, _FAILURES["autocorrelated"]),
+        (statistic > 2.5, _FAILURES["alternating"]),
     )
     return _Check("durbin_watson", statistic, None, "no sign that neighbouring rows miss alike", verdicts)
 
@@ -171,7 +181,7 @@ def _heteroscedasticity(plain: Solution, residuals: Residuals, robust: bool) -> 
     statistic = np.where(defined, statistic, np.nan)
     p = chi2_tail(statistic, plain.rank - 1)
     allowed = "the size of the misses varies with the terms; the standard errors allow for it"
-    uneven = ((p < SIGNIFICANT, allowed if robust else _UNEVEN),)
+    uneven = ((p < SIGNIFICANT, allowed if robust else _FAILURES["heteroscedastic"]),)
     return _Check("breusch_pagan", statistic, p, "the misses are of even size", uneven)
 
 
@@ -182,5 +192,5 @@ def _normality(n: Floats, residuals: Residuals) -> _Check:
     kurtosis = (m4 - 4 * mean * m3 + 6 * mean**2 * m2 - 3 * mean**4) / variance**2
     statistic = n / 6 * (skewness**2 + (kurtosis - 3) ** 2 / 4)
     p = chi2_tail(statistic, np.full(len(n), 2.0))
-    odd = ((p < SIGNIFICANT, _NOT_NORMAL),)
+    odd = ((p < SIGNIFICANT, _FAILURES["not_normal"]),)
     return _Check("jarque_bera", statistic, p, "the misses look normal", odd)

@@ -17,7 +17,11 @@ from pipeline.model.levels import Levels, rule_for, tally
 
 SAMPLE_ROWS = 20_000
 MAJOR = "shifted much since the previous run"
-_MINOR = "shifted a little since the previous run"
+_VERDICTS = {
+    "stable": "stable",
+    "minor_drift": "shifted a little since the previous run",
+    "major_drift": MAJOR,
+}
 _BINS, _LEVELS = 10, 50
 
 # By column: "counts", and the "edges" of their bins or the "levels" that they count. The last is of the rest.
@@ -41,8 +45,10 @@ def measure(rows: Rows, formula: Formula, previous: Mapping[str, Any]) -> tuple[
         if column.bins in previous.get(name, ()):
             before = previous[name]
             found.append((f"drift:{name}", *_compare(before["counts"], column.counts(before[column.bins]))))
-    schema = {"name": pl.String, "statistic": pl.Float64, "p_value": pl.Float64, "verdict": pl.String}
-    return profile, pl.DataFrame(found, schema, orient="row").with_columns(segment=pl.lit(""))
+    schema = {"name": pl.String, "statistic": pl.Float64, "p_value": pl.Float64, "code": pl.String}
+    return profile, pl.DataFrame(found, schema, orient="row").with_columns(
+        segment=pl.lit(""), verdict=pl.col("code").replace(_VERDICTS)
+    )
 
 
 class _Numbers:
@@ -91,4 +97,4 @@ def _compare(before: list[int], now: list[int]) -> tuple[float, float, str]:
     index = float(((a - b) * np.log(a / b)).sum())
     p = float(chi2_tail(index / (1 / sizes).sum(), np.array(max(len(a) - 1.0, 1.0))))
     # Small tables reach any index by chance.
-    return index, p, "stable" if index < 0.1 or p > 0.01 else _MINOR if index < 0.25 else MAJOR
+    return index, p, "stable" if index < 0.1 or p > 0.01 else "minor_drift" if index < 0.25 else "major_drift"

@@ -1,6 +1,6 @@
 """Error metrics, from sums that add up over partitions and over calls of `predict`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
@@ -10,17 +10,27 @@ from pipeline.linalg.arrays import Floats, Ints, Mask, sums_by
 from pipeline.model.model import Model, Prediction
 from pipeline.model.sample import Observed
 
-_SUMS = (
-    *("n", "weight", "squared", "absolute", "error", "size", "offset", "offset_squared"),
-    *("intervals", "covered", "baseline_squared", "baseline_absolute"),
-)
-
 
 @dataclass(frozen=True)
 class Errors:
-    """`sums` has a row for each segment, then one for rows in none. Offsets are from `Model.baseline`."""
+    """Weighted sums over rows. Each array has an entry for each segment, then one for the rows in none."""
 
-    sums: Floats
+    n: Floats  # the rows, unweighted
+    weight: Floats
+    squared: Floats  # (predicted - actual)²
+    absolute: Floats  # |predicted - actual|
+    error: Floats  # predicted - actual
+    size: Floats  # |actual|
+    offset: Floats  # actual - `Model.baseline`, which keeps the digits that a plain sum of squares loses
+    offset_squared: Floats
+    intervals: Floats  # the rows that have one, unweighted
+    covered: Floats  # the rows inside theirs, unweighted
+    baseline_squared: Floats
+    baseline_absolute: Floats
+
+    @classmethod
+    def zeros(cls, groups: int) -> Self:
+        return cls(**{field.name: np.zeros(groups) for field in fields(cls)})
 
     @classmethod
     def of(
@@ -38,32 +48,38 @@ class Errors:
         error, miss, actual = error[keep], (baseline - actual)[keep], actual[keep]
         offset = actual - model.baseline[segment]
         ones = np.ones_like(actual)
-        weighted = [
-            ones,
-            error**2,
-            np.abs(error),
-            error,
-            np.abs(actual),
-            offset,
-            offset**2,
-            miss**2,
-            np.abs(miss),
-        ]
-        if weight is not None:
-            weighted = [values * weight[keep] for values in weighted]
-        values = [ones, *weighted[:-2], ~np.isnan(prediction.above[keep]), covered, *weighted[-2:]]
-        return cls(sums_by(segment, len(model.baseline), values))
+
+        def total(values: Floats | Mask) -> Floats:
+            return sums_by(segment, len(model.baseline), [values])[:, 0]
+
+        def weighted(values: Floats) -> Floats:
+            return total(values if weight is None else values * weight[keep])
+
+        return cls(
+            n=total(ones),
+            weight=weighted(ones),
+            squared=weighted(error**2),
+            absolute=weighted(np.abs(error)),
+            error=weighted(error),
+            size=weighted(np.abs(actual)),
+            offset=weighted(offset),
+            offset_squared=weighted(offset**2),
+            intervals=total(~np.isnan(prediction.above[keep])),
+            covered=total(covered),
+            baseline_squared=weighted(miss**2),
+            baseline_absolute=weighted(np.abs(miss)),
+        )
 
     def __add__(self, other: "Errors") -> "Errors":
-        return Errors(self.sums + other.sums)
+        return Errors(**{name: sums + getattr(other, name) for name, sums in vars(self).items()})
 
     @property
     def rows(self) -> int:
-        return int(self.sums[:, 0].sum())
+        return int(self.n.sum())
 
     def table(self, model: Model, split: str, method: str, about_mean: bool = True) -> pl.DataFrame:
         """The whole table, then each segment that has rows. Without `about_mean`, R² compares with zero."""
-        part = dict(zip(_SUMS, self.sums.T, strict=True))
+        part = vars(self)
         weight = np.where(part["weight"] > 0, part["weight"], 1.0)
         mean = model.baseline + part["offset"] / weight
         within = np.maximum(part["offset_squared"] - part["offset"] ** 2 / weight, 0)

@@ -9,6 +9,7 @@ import polars as pl
 from pipeline.data.columns import listed
 from pipeline.fit.assess import Assessment
 from pipeline.fit.drift import MAJOR
+from pipeline.fit.finding import Finding
 from pipeline.fit.inference import Inference
 from pipeline.model.model import Model
 from pipeline.model.syntax import quoted
@@ -30,51 +31,69 @@ def doubts(
     test: Mapping[str, Any],
     baseline: str,
     drift: pl.DataFrame,
-) -> Iterator[str]:
+) -> Iterator[Finding]:
     """`test` holds the overall test metrics, and `baseline` says what they are compared with."""
     formula = model.lens.design.formula
     target, tally = formula.target.column, assessment.tally
     yield from _degenerate(inferences[0])
     if suspects := _leaks(inferences[0]) or _leaks(inferences[-1]):
-        yield (
+        yield _warning(
+            "near_perfect",
             f"The fit is near perfect: {target} may be computed from {listed(suspects, 5)}. "
-            "If that is not known before the fact, it leaks the target."
+            "If that is not known before the fact, it leaks the target.",
         )
     rmse, baseline_rmse = test["rmse"], test["baseline_rmse"]
     varies = inferences[0].solution.moments.target_variation[0] > 0
     if formula.variables and varies and rmse and rmse >= _NO_BETTER * baseline_rmse:
-        yield (
+        yield _warning(
+            "no_better_than_baseline",
             f"The model is no better than {baseline}: its test RMSE is {rmse:.6g}, "
-            f"beside the baseline's {baseline_rmse:.6g}."
+            f"beside the baseline's {baseline_rmse:.6g}.",
         )
     if tally.negative and assessment.lowest >= 0:
         log = f" or log({quoted(target)})" * (assessment.lowest > 0)
-        yield (
+        yield _warning(
+            "negative_predictions",
             f"{tally.negative:,} of {tally.predicted:,} predictions are negative, though {target} never is. "
-            f"An interaction (--search){log} may suit it better."
+            f"An interaction (--search){log} may suit it better.",
         )
     for variable in formula.variables:
         column = model.columns[variable.column]
         if not variable.function and column.kind == "integer" and _CODE_WORDS & set(column.words[-1:]):
-            yield (
+            yield _warning(
+                "code_as_quantity",
                 f"{column.name} looks like a code, but is fitted as a quantity. "
-                f"In a --formula, write C({variable.text})."
+                f"In a --formula, write C({variable.text}).",
             )
-    if shifted := [name.removeprefix("drift:") for name in drift.filter(verdict=MAJOR)["name"]]:
-        yield f"Drift: {listed(shifted)} {MAJOR}."
+    if shifted := [name.removeprefix("drift:") for name in drift.filter(code="major_drift")["name"]]:
+        yield _warning("drift", f"Drift: {listed(shifted)} {MAJOR}.")
 
 
-def _degenerate(pooled: Inference) -> Iterator[str]:
+def _warning(code: str, text: str) -> Finding:
+    return Finding("warning", code, text)
+
+
+def _degenerate(pooled: Inference) -> Iterator[Finding]:
     """Fits that can be made, but whose figures do not mean what they seem to."""
     moments, fit = pooled.solution.moments, pooled.solution.fit
     if not moments.target_variation[0]:
-        yield f"{moments.design.formula.target.column} is the same in every fitted row."
+        yield _warning(
+            "constant_target", f"{moments.design.formula.target.column} is the same in every fitted row."
+        )
     elif not fit.freedom[0]:
-        yield "The model has as many terms as rows, so it passes through each of them and proves nothing."
+        yield _warning(
+            "saturated",
+            "The model has as many terms as rows, so it passes through each of them and proves nothing.",
+        )
     if single := [factor.label for factor, levels in moments.design.levels.items() if len(levels) == 1]:
-        yield f"With only one level in the fitted rows, {listed(single)} can explain nothing."
+        yield _warning(
+            "single_level", f"With only one level in the fitted rows, {listed(single)} can explain nothing."
+        )
     if pooled.meat and pooled.clustered and (clusters := pooled.meat.clusters[0]) < _FEW_CLUSTERS:
-        yield f"There are too few clusters ({clusters:.0f}) for standard errors that can be trusted."
+        yield _warning(
+            "few_clusters",
+            f"There are too few clusters ({clusters:.0f}) for standard errors that can be trusted.",
+        )
 
 
 def _leaks(inference: Inference) -> list[str]:

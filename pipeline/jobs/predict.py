@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-import orjson
 import polars as pl
 from sqlalchemy import Connection
 
@@ -24,6 +22,7 @@ from pipeline.jobs import arrivals
 from pipeline.jobs.workplace import Workplace, computing, workplace
 from pipeline.model.model import Model
 from pipeline.results import figures, history, record, views, writer
+from pipeline.results import live as live_sums
 from pipeline.results.claim import Claim, claim, tidying
 from pipeline.results.history import Run
 from pipeline.results.layout import Layout
@@ -118,7 +117,7 @@ class _Scorer:
                 writer.add(connection, storage, scored.parts, self.spool.executor, replace=scored is arrived)
             # The stored rows are no longer those that the run read.
             history.amend(connection, run_id, fingerprint=None)
-            return self._record_live(connection, _NEW_ROWS, _with_earlier(connection, run_id, errors))
+            return self._record_live(connection, _NEW_ROWS, live_sums.add(connection, run_id, errors))
 
         live = None
         if both:
@@ -191,12 +190,3 @@ class _Scorer:
             None if live is None else live.row(0, named=True),
             self.place.watch.seconds,
         )
-
-
-def _with_earlier(connection: Connection, run_id: int, errors: Errors) -> Errors:
-    """Live metrics cover all the rows that were added to a run, so their sums are kept."""
-    if earlier := figures.read_document(connection, run_id, "live"):
-        errors += Errors(np.array(orjson.loads(earlier), np.float64))
-    figures.delete_documents(connection, run_id, name="live")
-    figures.write_document(connection, run_id, "live", orjson.dumps(errors.sums.tolist()).decode())
-    return errors

@@ -1,10 +1,13 @@
-"""A model as JSON, which docs/model-format.md describes. Reading one runs none of it."""
+"""A model as JSON, which docs/model-format.md describes. Reading one runs none of it.
 
-from dataclasses import asdict, fields
+Every stored key is spelled out here, so that renaming an attribute changes nothing that is stored.
+"""
+
 from typing import Any
 
 import numpy as np
 import orjson
+from numpy.typing import DTypeLike, NDArray
 
 from pipeline.data.columns import Column, Columns
 from pipeline.errors import InputError, PipelineError
@@ -18,17 +21,13 @@ from pipeline.model.sample import Lens, Segments
 
 FORMAT = 1
 
-_TYPES = {"solved": np.bool_, "kept": np.bool_, "keys": np.int64}
-# How many of an array's axes run over the design's columns.
-_AXES = {"coefficients": 1, "kept": 1, "offset": 1, "factor": 2}
-
 
 def to_json(model: Model) -> str:
     reader, design, segments = model.lens.reader, model.lens.design, model.lens.segments
     document = {
         "format": FORMAT,
         "formula": design.formula.text,
-        "columns": [asdict(column) for column in model.columns],
+        "columns": [column.to_document() for column in model.columns],
         "weights": reader.weights,
         "fills": reader.fills,
         "levels": {factor.text: _levels(levels) for factor, levels in design.levels.items()},
@@ -38,8 +37,8 @@ def to_json(model: Model) -> str:
         "terms": design.names,
         "by": segments.by,
         "segments": _levels(segments.levels),
-        "pooled": _arrays(model.pooled),
-        "segmented": _arrays(model.segmented),
+        "pooled": _fit_document(model.pooled),
+        "segmented": model.segmented and _fit_document(model.segmented),
     }
     return orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY).decode()
 
@@ -56,7 +55,7 @@ def from_json(text: str) -> Model:
 
 
 def _model(document: dict[str, Any]) -> Model:
-    columns = Columns("the model", (Column(**column) for column in document["columns"]))
+    columns = Columns("the model", map(Column.from_document, document["columns"]))
     formula = bind(document["formula"], columns)
     variables = {variable.text: variable for variable in formula.variables}
     design = Design(
@@ -100,26 +99,63 @@ def _read_levels(document: dict[str, Any], columns: int) -> Levels:
     return levels
 
 
-def _arrays(holder: Fit | Cells | None) -> dict[str, Any] | None:
-    if holder is None:
-        return None
-    values = {field.name: getattr(holder, field.name) for field in fields(holder)}
-    return {k: _arrays(v) if k == "cells" else np.ascontiguousarray(v) for k, v in values.items()}
-
-
-def _read_arrays(document: dict[str, Any], count: int, width: int) -> dict[str, Any]:
-    """Each of its proper shape, or a ValueError. JSON's null becomes NaN again."""
-    return {
-        name: np.array(values, _TYPES.get(name, np.float64)).reshape(count, *[width] * _AXES.get(name, 0))
-        for name, values in document.items()
-        if name != "cells"
+def _fit_document(fit: Fit) -> dict[str, Any]:
+    arrays: dict[str, NDArray[Any]] = {
+        "solved": fit.solved,
+        "coefficients": fit.coefficients,
+        "factor": fit.factor,
+        "kept": fit.kept,
+        "rows": fit.rows,
+        "weight": fit.weight,
+        "mean": fit.mean,
+        "freedom": fit.freedom,
+        "variance": fit.variance,
+        "smearing": fit.smearing,
     }
+    return {**_contiguous(arrays), "cells": fit.cells and _cells_document(fit.cells)}
+
+
+def _cells_document(cells: Cells) -> dict[str, Any]:
+    return _contiguous(
+        {"keys": cells.keys, "effect": cells.effect, "leverage": cells.leverage, "offset": cells.offset}
+    )
+
+
+def _contiguous(arrays: dict[str, NDArray[Any]]) -> dict[str, Any]:
+    """orjson writes no other arrays."""
+    return {key: np.ascontiguousarray(array) for key, array in arrays.items()}
+
+
+def _array(values: object, *shape: int, dtype: DTypeLike = np.float64) -> NDArray[Any]:
+    """Of this shape, or a ValueError. JSON's null becomes NaN again."""
+    return np.array(values, dtype).reshape(shape)
 
 
 def _read_fit(document: dict[str, Any], design: Design, groups: int) -> Fit:
-    cells = None
-    if design.absorbed:
-        cells = Cells(**_read_arrays(document["cells"], len(document["cells"]["keys"]), design.width))
-        inside = cells.keys[0] >= 0 and cells.group[-1] < groups
-        _require(inside and (np.diff(cells.keys) > 0).all(), "cells")
-    return Fit(**_read_arrays(document, groups, design.width), cells=cells)
+    width = design.width
+    return Fit(
+        solved=_array(document["solved"], groups, dtype=np.bool_),
+        coefficients=_array(document["coefficients"], groups, width),
+        factor=_array(document["factor"], groups, width, width),
+        kept=_array(document["kept"], groups, width, dtype=np.bool_),
+        rows=_array(document["rows"], groups),
+        weight=_array(document["weight"], groups),
+        mean=_array(document["mean"], groups),
+        freedom=_array(document["freedom"], groups),
+        variance=_array(document["variance"], groups),
+        smearing=_array(document["smearing"], groups),
+        cells=_read_cells(document["cells"], groups, width) if design.absorbed else None,
+    )
+
+
+def _read_cells(document: dict[str, Any], groups: int, width: int) -> Cells:
+    count = len(document["keys"])
+    cells = Cells(
+        keys=_array(document["keys"], count, dtype=np.int64),
+        effect=_array(document["effect"], count),
+        leverage=_array(document["leverage"], count),
+        offset=_array(document["offset"], count, width),
+    )
+    inside = cells.keys[0] >= 0 and cells.group[-1] < groups
+    _require(inside and (np.diff(cells.keys) > 0).all(), "cells")
+    return cells

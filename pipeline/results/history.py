@@ -2,7 +2,7 @@
 
 import datetime
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import orjson
@@ -116,9 +116,26 @@ def _stored(**values: Any) -> dict[str, Any]:
 
 
 def _read(connection: Connection, query: Select[Any]) -> list[Run]:
-    names = [field.name for field in fields(Run)]
     return [
-        Run(*(orjson.loads(row[name] or "{}") if name in _JSON else row[name] for name in names))
+        Run(
+            run_id=row["run_id"],
+            model=row["model"],
+            status=row["status"],
+            started_at=row["started_at"],
+            finished_at=row["finished_at"],
+            rows_read=row["rows_read"],
+            rows_fitted=row["rows_fitted"],
+            rows_predicted=row["rows_predicted"],
+            seconds=orjson.loads(row["seconds"] or "{}"),
+            error=row["error"],
+            definition=orjson.loads(row["definition"]),
+            requested=orjson.loads(row["requested"]),
+            origin=row["origin"],
+            keep_runs=row["keep_runs"],
+            fingerprint=row["fingerprint"],
+            summary=orjson.loads(row["summary"] or "{}"),
+            profile=orjson.loads(row["profile"] or "{}"),
+        )
         for row in connection.execute(query).mappings()
     ]
 

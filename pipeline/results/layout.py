@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import orjson
@@ -44,10 +44,21 @@ class Layout:
     @classmethod
     def from_json(cls, text: str) -> Self:
         document = orjson.loads(text)
-        return cls(**document | {"columns": tuple(Column(**column) for column in document["columns"])})
+        return cls(
+            columns=tuple(map(Column.from_document, document["columns"])),
+            key=document["key"],
+            numbered=document["numbered"],
+            is_log=document["is_log"],
+        )
 
     def to_json(self) -> str:
-        return orjson.dumps(asdict(self)).decode()
+        document = {
+            "columns": [column.to_document() for column in self.columns],
+            "key": self.key,
+            "numbered": self.numbered,
+            "is_log": self.is_log,
+        }
+        return orjson.dumps(document).decode()
 
     @property
     def names(self) -> list[str]:

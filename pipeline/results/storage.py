@@ -54,7 +54,15 @@ class Storage:
         return self.layout.listing(self.run_id, sqlite)
 
     def register(self, connection: Connection) -> None:
-        connection.execute(storage.insert(), vars(self) | {"spool": str(self.spool)})
+        row = {
+            "token": self.token,
+            "model": self.model,
+            "run_id": self.run_id,
+            "prefix": self.prefix,
+            "state": self.state,
+            "spool": str(self.spool),
+        }
+        connection.execute(storage.insert(), row)
 
     def mark(self, connection: Connection, state: State) -> None:
         connection.execute(storage.update().filter_by(token=self.token), {"state": state})
@@ -105,11 +113,13 @@ def stored(connection: Connection, **which: object) -> list[Storage]:
     rows = connection.execute(select(storage).filter_by(**which).order_by(storage.c.run_id.desc())).mappings()
     return [
         Storage(
-            **{
-                **row,
-                "spool": Path(row["spool"]),
-                "layout": row["layout"] and Layout.from_json(row["layout"]),
-            }
+            token=row["token"],
+            model=row["model"],
+            run_id=row["run_id"],
+            prefix=row["prefix"],
+            state=row["state"],
+            spool=Path(row["spool"]),
+            layout=row["layout"] and Layout.from_json(row["layout"]),
         )
         for row in rows
     ]

@@ -18,7 +18,6 @@ from pipeline.export.report.evidence import DRAWN_POINTS, Points
 from pipeline.export.report.series import MAX_PERIODS, Series
 from pipeline.export.report.verdict import Verdict
 from pipeline.export.report.wording import figure, short
-from pipeline.fit.diagnostics import failed_checks
 from pipeline.version import VERSION
 
 
@@ -160,7 +159,8 @@ class Page:
 
     def _making(self) -> Iterator[Block]:
         yield tables.definition(self.published)
-        if failed := [s[0].upper() + s[1:] for s in failed_checks(self.published.figures.diagnostics)]:
+        checks = [f["text"] for f in self.published.run.summary.get("findings", ()) if f["kind"] == "check"]
+        if failed := [text[0].upper() + text[1:] for text in checks]:
             yield Remarks("Assumptions that do not hold", "", failed)
         yield tables.errors(self.published)
         yield tables.checks(self.published)
