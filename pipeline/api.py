@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from pipeline.db.address import Address
     from pipeline.jobs.predict import Predicted
     from pipeline.results.history import Run
-    from pipeline.results.record import Record
+    from pipeline.results.record import StoredRun
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class RunResult:
     run_id: int
     status: str
     seconds: dict[str, float]
-    _record: "Record" = field(repr=False)
+    _record: "StoredRun" = field(repr=False)
     _address: "Address" = field(repr=False)
 
     @property
@@ -59,11 +59,11 @@ def run(
     >>> run("retails", db="sqlite:///pipeline.db", formula="price ~ quantity * category").metrics
     """
     from pipeline.jobs import run as job
-    from pipeline.jobs.definition import Order
+    from pipeline.jobs.definition import RunRequest
 
     config, flags = Config.read(), read_options({"table": table, **options})
-    order, url = Order.of(config, flags), config.results_url(results_db, db)
-    outcome = job.run(order, config.source_url(db), url)
+    request, url = RunRequest.of(config, flags), config.results_url(results_db, db)
+    outcome = job.run(request, config.source_url(db), url)
     outcome.check()
     return _result(outcome.run, outcome.record, url)
 
@@ -92,7 +92,7 @@ def show(model: str, *, db: str | None = None, results_db: str | None = None) ->
     return _result(record.run, record, url)
 
 
-def _result(run: "Run", record: "Record", url: str) -> RunResult:
+def _result(run: "Run", record: "StoredRun", url: str) -> RunResult:
     from pipeline.db.address import parse
 
     return RunResult(run.model, run.run_id, run.status, run.seconds, record, parse(url))

@@ -7,13 +7,13 @@ from concurrent import futures
 from contextlib import contextmanager
 from contextvars import copy_context
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
 from pipeline.errors import InputError, TryAgain
 from pipeline.version import VERSION
-from pipeline.watch import Watch
+from pipeline.watch import RunMonitor
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -24,7 +24,7 @@ DEFAULT_WORKERS = max(2, min(4, os.cpu_count() or 1))
 
 @dataclass(frozen=True)
 class Executor:
-    watch: Watch
+    monitor: RunMonitor
     workers: int
     submit: Callable[..., Any]
     remote: bool = False
@@ -37,14 +37,11 @@ class Executor:
         else:
             results = self._window(function, items, width or 2 * self.workers)
         for done, result in enumerate(results, 1):
-            self.watch.progress(done, len(items))
+            self.monitor.progress(done, len(items))
             yield result
 
     def each(self, function: Callable[[T], R], items: Sequence[T], width: int | None = None) -> list[R]:
         return list(self.map(function, items, width))
-
-    def fold(self, function: Callable[[T], R], items: Sequence[T], merge: Callable[[R, R], R]) -> R:
-        return reduce(merge, self.map(function, items))
 
     def _window(self, function: Callable[[T], R], items: Sequence[T], width: int) -> Iterator[R]:
         submitted = (self.submit(function, item) for item in items)
@@ -53,7 +50,7 @@ class Executor:
             try:
                 result = pending[0].result(timeout=0.5)
             except TimeoutError:
-                self.watch.check()
+                self.monitor.check()
                 if pending[0].done():
                     pending[0].result()
                 continue
@@ -63,28 +60,30 @@ class Executor:
 
 
 @contextmanager
-def executor(watch: Watch, workers: int | None = None, scheduler: str | None = None) -> Iterator[Executor]:
-    with _cluster(watch, workers, scheduler) if scheduler else _threads(watch, workers) as chosen:
+def executor(
+    monitor: RunMonitor, workers: int | None = None, scheduler: str | None = None
+) -> Iterator[Executor]:
+    with _cluster(monitor, workers, scheduler) if scheduler else _threads(monitor, workers) as chosen:
         try:
             yield chosen
         except BaseException:
-            watch.stop()
+            monitor.stop()
             raise
 
 
 @contextmanager
-def _threads(watch: Watch, workers: int | None) -> Iterator[Executor]:
+def _threads(monitor: RunMonitor, workers: int | None) -> Iterator[Executor]:
     workers = workers or DEFAULT_WORKERS
     pool = futures.ThreadPoolExecutor(workers)
     try:
         # The context holds numpy's error settings.
-        yield Executor(watch, workers, lambda f, item: pool.submit(copy_context().run, f, item))
+        yield Executor(monitor, workers, lambda f, item: pool.submit(copy_context().run, f, item))
     finally:
         pool.shutdown(cancel_futures=True)
 
 
 @contextmanager
-def _cluster(watch: Watch, workers: int | None, address: str) -> Iterator[Executor]:
+def _cluster(monitor: RunMonitor, workers: int | None, address: str) -> Iterator[Executor]:
     try:
         import distributed
     except ImportError:
@@ -102,7 +101,7 @@ def _cluster(watch: Watch, workers: int | None, address: str) -> Iterator[Execut
             raise TryAgain(f"the Dask cluster at {address} has no workers.")
         try:
             yield Executor(
-                watch, workers or threads, partial(client.submit, _on_worker, VERSION, pure=False), True
+                monitor, workers or threads, partial(client.submit, _on_worker, VERSION, pure=False), True
             )
         except dask.KilledWorker:
             raise TryAgain(f"workers of the Dask cluster at {address} keep dying. See their logs.") from None

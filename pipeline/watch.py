@@ -20,7 +20,7 @@ Listener = Callable[[str, int, int | None], None]
 listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
-class Watch:
+class RunMonitor:
     def __init__(self, timeout: float | None = None) -> None:
         self.seconds: dict[str, float] = {}
         self._timeout = timeout

@@ -15,7 +15,7 @@ Arguments = Callable[[argparse.ArgumentParser], None] | None
 _EXIT = "exit status: 0 done, 1 failed, 2 wrong usage or data, 3 rejected by --require, 75 try again later"
 
 
-class _Parser(argparse.ArgumentParser):
+class _ArgumentParser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         formatter = partial(argparse.RawDescriptionHelpFormatter, max_help_position=26, width=100)
         super().__init__(**options, formatter_class=formatter, allow_abbrev=False)
@@ -35,7 +35,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def build() -> argparse.ArgumentParser:
-    parser = _Parser(
+    parser = _ArgumentParser(
         prog="pipeline",
         description="Linear regression from a database table to result tables.",
         epilog=f"example:\n  pipeline demo\n\n{_EXIT}",

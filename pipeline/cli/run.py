@@ -95,10 +95,10 @@ def _run(
     config: Config, flags: Mapping[str, Any], job: str | None, source_url: str, results_url: str
 ) -> Reply:
     from pipeline.cli import summary
-    from pipeline.jobs.definition import Order
+    from pipeline.jobs.definition import RunRequest
     from pipeline.jobs.run import run
 
-    outcome = run(Order.of(config, flags, job), source_url, results_url)
+    outcome = run(RunRequest.of(config, flags, job), source_url, results_url)
     reply = summary.reply(outcome.run, outcome.record)
     try:
         outcome.check()

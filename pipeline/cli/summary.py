@@ -9,9 +9,9 @@ import polars as pl
 from pipeline.cli import text
 from pipeline.cli.reply import Reply
 from pipeline.data.columns import listed
-from pipeline.results.figures import Figures
+from pipeline.results.figures import ResultTables
 from pipeline.results.history import Run
-from pipeline.results.record import Record
+from pipeline.results.record import StoredRun
 
 _TERMS = 16
 _WIDTH = 100
@@ -25,7 +25,7 @@ def facts(run: Run) -> dict[str, Any]:
     return {name: getattr(run, name) for name in _FACTS}
 
 
-def reply(run: Run, record: Record) -> Reply:
+def reply(run: Run, record: StoredRun) -> Reply:
     """`record` is the run's own, or the published one that it left unchanged."""
     figures = record.figures
     data = facts(run) | {
@@ -104,7 +104,7 @@ def _metrics(metrics: pl.DataFrame) -> list[str]:
     return text.table([head, *rows], "<>>>>>>>")
 
 
-def _remarks(summary: dict[str, Any], figures: Figures) -> Iterator[str]:
+def _remarks(summary: dict[str, Any], figures: ResultTables) -> Iterator[str]:
     yield from (f"Warning: {warning}" for warning in summary["warnings"])
     yield from (f"Check: {f['text']}" for f in summary.get("findings", ()) if f["kind"] == "check")
     yield from text.causes(summary["notes"])

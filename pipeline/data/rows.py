@@ -71,7 +71,7 @@ class Batch:
 
 
 @dataclass(frozen=True)
-class Rows:
+class Dataset:
     """Functions passed to these methods may run on another machine, so they must be pure and picklable."""
 
     columns: Columns
@@ -94,7 +94,7 @@ class Rows:
     def map(self, function: Callable[[Batch], R]) -> Iterator[R]:
         return self.spool.executor.map(partial(_on_batch, function, self.columns), self.parts)
 
-    def fold(self, function: Callable[[Batch], R], merge: Callable[[R, R], R]) -> R:
+    def map_reduce(self, function: Callable[[Batch], R], merge: Callable[[R, R], R]) -> R:
         return reduce(merge, self.map(function))
 
     def derive(self, function: Callable[[Batch], pl.DataFrame]) -> list[Part]:

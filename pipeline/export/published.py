@@ -7,25 +7,25 @@ from sqlalchemy import Connection
 from pipeline.db.database import Database
 from pipeline.model.model import Model
 from pipeline.results import record
-from pipeline.results.figures import Figures
+from pipeline.results.figures import ResultTables
 from pipeline.results.history import Run
 from pipeline.results.layout import Layout
-from pipeline.results.storage import Storage
+from pipeline.results.storage import PredictionTable
 
 
 @dataclass(frozen=True)
 class Published:
     database: Database
     run: Run
-    figures: Figures
+    figures: ResultTables
     model: Model
-    storage: Storage
+    storage: PredictionTable
 
     @classmethod
     def read(cls, database: Database, name: str) -> "Published":
         def work(connection: Connection) -> Published:
             run = record.published(connection, name)
-            figures, model = Figures.read(connection, run.run_id), record.model_of(connection, run)
+            figures, model = ResultTables.read(connection, run.run_id), record.model_of(connection, run)
             return cls(database, run, figures, model, record.storage_of(connection, run))
 
         return record.reading(database, work)

@@ -1,4 +1,4 @@
-"""The bulk read path for MySQL: starts the carrier, and follows its progress."""
+"""The bulk read path for MySQL: starts the connectorx worker, and follows its progress."""
 
 import json
 import os
@@ -18,9 +18,9 @@ from pipeline.db.database import Database
 from pipeline.db.drivers import READ_SESSION
 from pipeline.errors import InputError, PipelineError, TryAgain
 from pipeline.linalg import distributions
-from pipeline.watch import Watch
+from pipeline.watch import RunMonitor
 
-_CARRIER = Path(__file__).with_name("carrier.py")
+_WORKER = Path(__file__).with_name("connectorx_worker.py")
 _PART = re.compile(r"part (\w+\.arrow) (\d+)$")
 _SERVER_ERROR = re.compile(r"ERROR (\d+) \(\w+\): (.*?)(?: \}|$)", re.MULTILINE)
 
@@ -37,7 +37,12 @@ def is_encrypted(database: Database) -> bool:
 
 
 def read(
-    address: MysqlAddress, encrypted: bool, select: str, columns: Sequence[Column], folder: Path, watch: Watch
+    address: MysqlAddress,
+    encrypted: bool,
+    select: str,
+    columns: Sequence[Column],
+    folder: Path,
+    monitor: RunMonitor,
 ) -> list[Part]:
     order = {
         "url": address.connectorx_url(encrypted),
@@ -49,24 +54,24 @@ def read(
     }
     parts, complaints = list[Part](), list[str]()
     with subprocess.Popen(
-        [sys.executable, "-P", _CARRIER],
+        [sys.executable, "-P", _WORKER],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         env=_environment(address),
         encoding="utf-8",
         errors="replace",
-    ) as carrier:
-        assert carrier.stdin
-        assert carrier.stdout
+    ) as worker:
+        assert worker.stdin
+        assert worker.stdout
         try:
-            watch.on_stop(carrier.kill)
-            watch.check()
-            with suppress(BrokenPipeError), carrier.stdin:
-                json.dump(order, carrier.stdin)
-            # The carrier starts up on one core, which leaves another for the slowest import still to come.
+            monitor.on_stop(worker.kill)
+            monitor.check()
+            with suppress(BrokenPipeError), worker.stdin:
+                json.dump(order, worker.stdin)
+            # The worker starts up on one core, which leaves another for the slowest import still to come.
             distributions.special()
-            for line in carrier.stdout:
+            for line in worker.stdout:
                 word, _, rest = line.strip().partition(" ")
                 if word == "done":
                     return parts
@@ -74,7 +79,7 @@ def read(
                     raise cannot_write(folder, rest)
                 if part := _PART.match(line):
                     parts.append(Part(folder / part[1], int(part[2])))
-                    watch.progress(sum(part.height for part in parts))
+                    monitor.progress(sum(part.height for part in parts))
                     continue
                 complaints.append(line)
                 # connectorx's pool logs a connection that failed, and would go on trying for 30 seconds.
@@ -82,7 +87,7 @@ def read(
                     break
             raise _failure("".join(complaints), address)
         finally:
-            carrier.kill()
+            worker.kill()
 
 
 def _environment(address: MysqlAddress) -> dict[str, str]:

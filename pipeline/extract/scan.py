@@ -7,21 +7,21 @@ from itertools import pairwise
 from pathlib import Path
 
 from pipeline.data.columns import Column, Columns
-from pipeline.data.rows import Rows
+from pipeline.data.rows import Dataset
 from pipeline.data.spool import Part, Spool
 from pipeline.db.address import MysqlAddress
 from pipeline.db.database import Database, quote
 from pipeline.errors import TryAgain
 from pipeline.extract import bulk, cursor, mysql
 from pipeline.extract.source import Source
-from pipeline.watch import Watch
+from pipeline.watch import RunMonitor
 
 # A cursor reads this many values in the time that the bulk path takes to start.
 SMALL_CELLS = 100_000
 _RANGES_A_WORKER = 4
 
 
-def extract(source: Source, names: Sequence[str], spool: Spool) -> Rows:
+def extract(source: Source, names: Sequence[str], spool: Spool) -> Dataset:
     columns, executor = [source.columns[name] for name in names], spool.executor
     try:
         if executor.remote:
@@ -29,7 +29,7 @@ def extract(source: Source, names: Sequence[str], spool: Spool) -> Rows:
             found = executor.each(partial(_read_remotely, source.database, columns, spool.folder), selects)
         else:
             small, select = _is_small(source, len(names)), source.select(names)
-            found = [_read(source.database, columns, spool.folder, select, executor.watch, small)]
+            found = [_read(source.database, columns, spool.folder, select, executor.monitor, small)]
     except Exception as error:
         if not isinstance(error, TryAgain):
             _check_unaltered(source, columns)
@@ -40,7 +40,7 @@ def extract(source: Source, names: Sequence[str], spool: Spool) -> Rows:
         replace(c, kind="number", storage="float", sql_type="DOUBLE") if c.name in widened else c
         for c in columns
     )
-    return Rows(
+    return Dataset(
         Columns(source.columns.owner, described), [part for parts, _ in found for part in parts], spool
     )
 
@@ -57,22 +57,22 @@ def _check_unaltered(source: Source, columns: list[Column]) -> None:
 
 
 def _read(
-    database: Database, columns: list[Column], folder: Path, select: str, watch: Watch, small: bool
+    database: Database, columns: list[Column], folder: Path, select: str, monitor: RunMonitor, small: bool
 ) -> tuple[list[Part], set[str]]:
     if isinstance(address := database.address, MysqlAddress) and not small:
         encrypted = bulk.is_encrypted(database)
         if bulk.can_read(address, encrypted):
             return database.retry(
-                lambda: bulk.read(address, encrypted, select, columns, folder, watch)
+                lambda: bulk.read(address, encrypted, select, columns, folder, monitor)
             ), set()
-    return cursor.read(database, select, columns, folder, watch.progress)
+    return cursor.read(database, select, columns, folder, monitor.progress)
 
 
 def _read_remotely(
     database: Database, columns: list[Column], folder: Path, select: str
 ) -> tuple[list[Part], set[str]]:
     with database:
-        return _read(database, columns, folder, select, Watch(), False)
+        return _read(database, columns, folder, select, RunMonitor(), False)
 
 
 def _is_small(source: Source, width: int) -> bool:

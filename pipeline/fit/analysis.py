@@ -7,14 +7,14 @@ from typing import Any
 
 import polars as pl
 
-from pipeline.data.rows import Rows
+from pipeline.data.rows import Dataset
 from pipeline.data.sorting import sort
 from pipeline.data.spool import Part
 from pipeline.fit import drift, validation
 from pipeline.fit.assess import Assessment, assess, score
 from pipeline.fit.diagnostics import diagnose, failed_checks
 from pipeline.fit.inference import Inference
-from pipeline.fit.metrics import Errors
+from pipeline.fit.metrics import ErrorSums
 from pipeline.fit.periods import aggregate, future_rows
 from pipeline.fit.plan import Plan
 from pipeline.fit.predictions import Tally, carried_field
@@ -24,9 +24,9 @@ from pipeline.fit.seasons import seasonal_formula
 from pipeline.fit.serial import durbin_watson
 from pipeline.fit.survey import TooFewRows, find_segments
 from pipeline.fit.timeline import Timeline
-from pipeline.fit.train import Trained, make_lens, solve_all, train
+from pipeline.fit.train import Trained, learn_encoder, solve_all, train
 from pipeline.fit.validation import Split
-from pipeline.fit.warnings import doubts
+from pipeline.fit.warnings import findings_of
 from pipeline.model.formula import bind
 from pipeline.model.model import Model
 from pipeline.model.sample import Segments
@@ -89,9 +89,9 @@ def settle(plan: Plan) -> Setting:
         added, share = list[str](), SAMPLE_ROWS / rows.height
         # The fit and the test each say what too few rows mean for them.
         with suppress(TooFewRows):
-            lens = make_lens(rows, job, segments, split.train)
+            encoder = learn_encoder(rows, job, segments, split.train)
             added = search(
-                rows, lens, split.train, lambda batch: validation.draw(batch, identity) > 1 - share
+                rows, encoder, split.train, lambda batch: validation.draw(batch, identity) > 1 - share
             )
         remarks.append(f"The search added {', '.join(added) or 'nothing'}.")
         job = replace(job, formula=" + ".join([job.formula or "", *added]))
@@ -103,7 +103,7 @@ def analyse(setting: Setting, previous_profile: Mapping[str, Any]) -> Analysis:
     plan, segments = setting.plan, setting.segments
     job, rows = plan.job, plan.rows
     trained = train(rows, job, segments)
-    model, design = trained.model, trained.model.lens.design
+    model, design = trained.model, trained.model.encoder.design
     assessment = assess(rows, model, plan.carried, job.time)
     by_key = [carried_field(i) for i in range(len(job.key))]
     parts = sort(rows.spool, assessment.parts, by_key) if by_key else assessment.parts
@@ -120,7 +120,7 @@ def analyse(setting: Setting, previous_profile: Mapping[str, Any]) -> Analysis:
     baseline = setting.split.baseline_name if setting.split else validation.THE_MEAN
     everything = replace(assessment, tally=tally)
     diagnostics = pl.concat([checks[0], shifts, *checks[1:]], how="diagonal")
-    warnings = list(doubts(model, inferences, everything, test.row(0, named=True), baseline, shifts))
+    warnings = list(findings_of(model, inferences, everything, test.row(0, named=True), baseline, shifts))
     findings = [*warnings, *failed_checks(diagnostics)]
     summary = {
         "formula": job.formula,
@@ -128,7 +128,7 @@ def analyse(setting: Setting, previous_profile: Mapping[str, Any]) -> Analysis:
         "key": job.key,
         "by": job.by,
         "time": job.time,
-        "left_out": plan.left_out,
+        "left_out": plan.excluded_columns,
         "rows": {
             "read": rows.height,
             "fitted": int(model.pooled.rows[0]),
@@ -178,7 +178,7 @@ def _check(
     by_key: list[Part],
     labels: list[list[str]],
 ) -> list[pl.DataFrame]:
-    rows: Rows = trained.training.rows
+    rows: Dataset = trained.training.rows
     plain = solve_all(trained.training, None) if job.weights or job.ridge else trained.solutions
     ties = [carried_field(i) for i in range(len(job.key))] or ["tie"]
     ordered = sort(rows.spool, assessment.parts, ["day", *ties]) if job.time else by_key
@@ -191,13 +191,13 @@ def _test(setting: Setting, model: Model, assessment: Assessment) -> tuple[pl.Da
     """The test metrics, and remarks on the rows that they leave out."""
     plan, split = setting.plan, setting.split
     if not split:
-        alone = assessment.train.rows - assessment.left_out.rows
+        alone = assessment.train.rows - assessment.loo_errors.rows
         remark = f"Rows left out of the test, since no other row determines them (leverage 1): {alone:,}."
-        return assessment.left_out.table(model, "test", "leave-one-out"), [remark] if alone else []
+        return assessment.loo_errors.table(model, "test", "leave-one-out"), [remark] if alone else []
     try:
         model = train(plan.rows, plan.job, setting.segments, split.train).model
     except TooFewRows:
-        nothing = Errors.zeros(len(model.baseline)).table(model, "test", split.method)
+        nothing = ErrorSums.zeros(len(model.baseline)).table(model, "test", split.method)
         return nothing, [f"There are no test metrics: too few rows remain beside {split.description}."]
     errors, tested = validation.test_errors(plan.rows, model, split)
     if not tested:

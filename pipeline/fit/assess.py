@@ -10,15 +10,15 @@ import numpy as np
 import polars as pl
 
 from pipeline.data import hashing
-from pipeline.data.rows import Batch, Rows
+from pipeline.data.rows import Batch, Dataset
 from pipeline.data.spool import Part
 from pipeline.fit.fold import add_each
-from pipeline.fit.metrics import Errors
+from pipeline.fit.metrics import ErrorSums
 from pipeline.fit.predictions import FORECAST, SCORED, Tally, counted, kinds, prediction_rows
 from pipeline.linalg.arrays import Floats, Mask, sums_by
 from pipeline.model.fit import Fit
 from pipeline.model.model import Model, Prediction, Scores
-from pipeline.model.sample import Observed, Sample
+from pipeline.model.sample import EncodedBatch, RegressionData
 
 # A row whose leverage is this close to 1 has a term to itself, and no other row predicts it.
 _ALONE = 1e-9
@@ -44,8 +44,8 @@ class Assessment:
     tally: Tally
     unfit: Counter[str]
     lowest: float
-    train: Errors
-    left_out: Errors
+    train: ErrorSums
+    loo_errors: ErrorSums
     residuals: list[Residuals]
 
     def __add__(self, other: "Assessment") -> "Assessment":
@@ -55,7 +55,7 @@ class Assessment:
             self.unfit + other.unfit,
             min(self.lowest, other.lowest),
             self.train + other.train,
-            self.left_out + other.left_out,
+            self.loo_errors + other.loo_errors,
             add_each(self.residuals, other.residuals),
         )
 
@@ -66,39 +66,39 @@ class Scored:
 
     parts: list[Part]
     tally: Tally
-    errors: Errors
+    errors: ErrorSums
 
     def __add__(self, other: "Scored") -> "Scored":
         return Scored(self.parts + other.parts, self.tally + other.tally, self.errors + other.errors)
 
 
-def assess(rows: Rows, model: Model, carried: Sequence[str], time: str | None) -> Assessment:
-    return rows.fold(partial(_assess, rows.spool.folder, model, carried, time), Assessment.__add__)
+def assess(rows: Dataset, model: Model, carried: Sequence[str], time: str | None) -> Assessment:
+    return rows.map_reduce(partial(_assess, rows.spool.folder, model, carried, time), Assessment.__add__)
 
 
-def score(rows: Rows, model: Model, carried: Sequence[str], forecast: bool = False) -> Scored:
+def score(rows: Dataset, model: Model, carried: Sequence[str], forecast: bool = False) -> Scored:
     kind = FORECAST if forecast else SCORED
-    return rows.fold(partial(_score, rows.spool.folder, model, carried, kind), Scored.__add__)
+    return rows.map_reduce(partial(_score, rows.spool.folder, model, carried, kind), Scored.__add__)
 
 
 def _score(folder: Path, model: Model, carried: Sequence[str], kind: int, batch: Batch) -> Scored:
-    observed = model.lens.observe(batch)
-    scores, everything = model.score(observed), np.ones(batch.height, bool)
+    encoded = model.encoder.encode(batch)
+    scores, everything = model.score(encoded), np.ones(batch.height, bool)
     frame, tally = prediction_rows(
-        model, batch, carried, observed.inputs.actual, scores, everything * float(kind)
+        model, batch, carried, encoded.inputs.actual, scores, everything * float(kind)
     )
-    errors = Errors.of(model, observed, everything, scores.prediction, model.baseline[observed.segment])
+    errors = ErrorSums.of(model, encoded, everything, scores.prediction, model.baseline[encoded.segment])
     return Scored([Part.write(folder, frame)], tally, errors)
 
 
 def _assess(folder: Path, model: Model, carried: Sequence[str], time: str | None, batch: Batch) -> Assessment:
-    observed = model.lens.observe(batch)
-    inputs, scores = observed.inputs, model.score(observed)
+    encoded = model.encoder.encode(batch)
+    inputs, scores = encoded.inputs, model.score(encoded)
     fitted = inputs.usable
     frame, tally = prediction_rows(model, batch, carried, inputs.actual, scores, kinds(fitted))
     extra, residuals = {}, []
     for by_segment, fit in enumerate(filter(None, (model.pooled, model.segmented))):
-        sample = observed.sample(fitted, bool(by_segment))
+        sample = encoded.sample(fitted, bool(by_segment))
         own = by_segment or not model.segmented
         r = sample.response - (sample.take(scores.centred) if own else fit.predict(sample))
         r *= (1 if sample.weight is None else np.sqrt(sample.weight)) / np.sqrt(fit.variance)[sample.group]
@@ -107,7 +107,7 @@ def _assess(folder: Path, model: Model, carried: Sequence[str], time: str | None
         sample.put(extra[f"r{by_segment}"], r)
     frame = frame.with_columns(**extra)
     if model.segmented:
-        frame = frame.with_columns(segment=observed.segment)
+        frame = frame.with_columns(segment=encoded.segment)
     if time:
         tie = hashing.stable(batch.raw(column.name) for column in model.columns)
         frame = frame.with_columns(day=pl.Series(batch.days(time), nan_to_null=True), tie=tie)
@@ -116,39 +116,39 @@ def _assess(folder: Path, model: Model, carried: Sequence[str], time: str | None
         tally,
         counted(inputs.unfit),
         float(np.fmin.reduce(inputs.actual, initial=np.inf)),
-        Errors.of(model, observed, fitted, scores.prediction, model.baseline[observed.segment]),
-        Errors.of(model, observed, *_left_out(model, observed, scores, fitted)),
+        ErrorSums.of(model, encoded, fitted, scores.prediction, model.baseline[encoded.segment]),
+        ErrorSums.of(model, encoded, *_leave_one_out(model, encoded, scores, fitted)),
         residuals,
     )
 
 
-def _residuals(fit: Fit, sample: Sample, r: Floats) -> Residuals:
+def _residuals(fit: Fit, sample: RegressionData, r: Floats) -> Residuals:
     squares, cell = r * r, fit.cell(sample)
     by_cell = (
         np.zeros(0)
-        if fit.cells is None or cell is None
-        else np.bincount(cell, squares - 1, len(fit.cells.keys))
+        if fit.fixed_effects is None or cell is None
+        else np.bincount(cell, squares - 1, len(fit.fixed_effects.keys))
     )
     powers = sums_by(sample.group, len(fit.solved), [r, squares, squares * r, squares * squares])
     return Residuals(powers, sample.matrix.transposed_dot(squares - 1), by_cell.astype(np.float64))
 
 
-def _left_out(
-    model: Model, observed: Observed, scores: Scores, fitted: Mask
+def _leave_one_out(
+    model: Model, encoded: EncodedBatch, scores: Scores, fitted: Mask
 ) -> tuple[Mask, Prediction, Floats]:
     """What the model and the baseline would predict for each row, had they been fitted on all the others."""
-    inputs, weight = observed.inputs, scores.weight
-    variance, freedom, total, smearing = (
-        model.by_fit(name)[scores.fit] for name in ("variance", "freedom", "weight", "smearing")
+    inputs, weight = encoded.inputs, scores.weight
+    variance, df_resid, total, smearing = (
+        model.by_fit(name)[scores.fit] for name in ("variance", "df_resid", "weight", "smearing")
     )
-    response = inputs.response - model.lens.design.target_centre
+    response = inputs.response - model.encoder.design.target_centre
     residual, rest = response - scores.centred, 1 - weight * scores.leverage
     miss = residual / rest
-    variance = np.maximum(variance * freedom - weight * residual * miss, 0) / (freedom - 1)
+    variance = np.maximum(variance * df_resid - weight * residual * miss, 0) / (df_resid - 1)
     margin = model.quantiles[1, scores.fit] * np.sqrt(variance / (weight * rest))
     if model.is_log:
         smearing = (smearing * total - weight * np.exp(residual)) / (total - weight)
-    own = np.where(model.by_fit("rows") > 1, np.arange(len(model.baseline)), -1)[observed.segment]
+    own = np.where(model.by_fit("rows") > 1, np.arange(len(model.baseline)), -1)[encoded.segment]
     mean, total = model.by_fit("mean")[own], model.by_fit("weight")[own]
     baseline = mean + (mean - inputs.actual) * weight / (total - weight)
     return fitted & (rest > _ALONE), model.on_target_scale(response - miss, margin, smearing), baseline

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from pipeline.data.columns import Column, Columns, listed
-from pipeline.data.rows import Rows
+from pipeline.data.rows import Dataset
 from pipeline.errors import InputError
 from pipeline.fit.keys import repeats
 from pipeline.fit.profile import MAX_DEFAULT_LEVELS, Profile, holds_dates, profile
@@ -33,7 +33,7 @@ def choose_target(columns: Columns, taken: Collection[str]) -> str:
 
 
 def choose_features(
-    rows: Rows, columns: Columns, roles: Mapping[str, str], with_text: bool
+    rows: Dataset, columns: Columns, roles: Mapping[str, str], with_text: bool
 ) -> tuple[list[str], dict[str, str]]:
     """The features, and why each other of `columns` is none. `roles` holds those that already have one."""
     reasons = {c.name: roles.get(c.name) or _by_kind(rows, c, with_text) for c in columns}
@@ -43,20 +43,20 @@ def choose_features(
         reasons[name] = _by_content(rows, columns[name], found)
     features = [name for name, reason in reasons.items() if not reason]
     features = features or [name for name, reason in reasons.items() if reason == _COUNTER][:1]
-    left_out = {
+    excluded = {
         name: reason for name, reason in reasons.items() if name not in features and reason != "target"
     }
     if not features:
-        why = listed(f"{name} ({reason})" for name, reason in left_out.items())
+        why = listed(f"{name} ({reason})" for name, reason in excluded.items())
         raise InputError(
             f"{columns.owner} has no column that makes a feature by default. "
             + f"Left out: {why}. " * bool(why)
             + "Name some with --features or --formula."
         )
-    return features, left_out
+    return features, excluded
 
 
-def _by_kind(rows: Rows, column: Column, with_text: bool) -> str:
+def _by_kind(rows: Dataset, column: Column, with_text: bool) -> str:
     if column.named_like_id:
         return "an id"
     if column.kind in ("binary", "other"):
@@ -66,7 +66,7 @@ def _by_kind(rows: Rows, column: Column, with_text: bool) -> str:
     return "" if with_text or column.is_numeric else "text, which --every cannot average"
 
 
-def _by_content(rows: Rows, column: Column, found: Profile) -> str:
+def _by_content(rows: Dataset, column: Column, found: Profile) -> str:
     if column.is_numeric:
         if found.missing > _MOST_MISSING * rows.height:
             return f"missing in {found.missing / rows.height:.0%} of rows"

@@ -93,9 +93,9 @@ def _explained(inference: Inference) -> list[_Check]:
     if inference.meat:
         f = _wald(inference, terms)
     else:
-        f = np.maximum(total - fit.variance * fit.freedom, 0) / terms / fit.variance
+        f = np.maximum(total - fit.variance * fit.df_resid, 0) / terms / fit.variance
     f = np.where((terms > 0) & (not inference.penalised), f, np.nan)
-    p = f_tail(f, terms, inference.freedom)
+    p = f_tail(f, terms, inference.df_resid)
     adjusted = 1 - fit.variance / (total / (fit.rows - constant))
     shares = (
         (adjusted < 0.1, "the terms explain almost none of the variation"),
@@ -112,11 +112,11 @@ def _explained(inference: Inference) -> list[_Check]:
 def _wald(inference: Inference, terms: Floats) -> Floats:
     """The F statistic under the robust covariance. An absorbed factor's whole covariance is never formed."""
     fit, design, meat = inference.solution.fit, inference.solution.moments.design, inference.meat
-    if meat is None or fit.cells is not None:
+    if meat is None or fit.fixed_effects is not None:
         return np.full(len(terms), np.nan)
-    effects, scores = np.linalg.solve(fit.factor, fit.coefficients[:, :, None]), meat.scores
+    effects, scores = np.linalg.solve(fit.inverse_root, fit.coefficients[:, :, None]), meat.scores
     if design.has_constant:
-        along = np.linalg.solve(fit.factor, (design.constant_columns & fit.kept)[:, :, None])
+        along = np.linalg.solve(fit.inverse_root, (design.constant_columns & fit.estimable)[:, :, None])
         along /= np.linalg.norm(along, axis=1, keepdims=True)
         rest = np.eye(design.width) - along * along.transpose(0, 2, 1)
         effects, scores = rest @ effects, rest @ scores @ rest
@@ -135,7 +135,7 @@ def _collinearity(inference: Inference) -> list[_Check]:
         products = (
             moments.unshifted(moments.products.hi) * raw.reported[:, :, None] * raw.reported[:, None, :]
         )
-        pair = (products, raw.factor @ raw.factor.transpose(0, 2, 1))
+        pair = (products, raw.inverse_root @ raw.inverse_root.transpose(0, 2, 1))
         largest = [np.sqrt(np.linalg.eigvalsh(np.nan_to_num(matrix))[:, -1]) for matrix in pair]
         condition = np.where(raw.reported.any(axis=1), largest[0] * largest[1], np.nan)
     scales = (
@@ -169,11 +169,11 @@ def _autocorrelation(statistic: Floats | None, groups: int) -> _Check:
 def _heteroscedasticity(plain: Solution, residuals: Residuals, robust: bool) -> _Check:
     """Koenker's form: n times the R² of the squared residuals on the design."""
     fit, n = plain.fit, plain.fit.rows
-    along, explained = np.einsum("gi,gij->gj", residuals.spread, fit.factor), np.zeros(len(n))
-    if cells := fit.cells:
+    along, explained = np.einsum("gi,gij->gj", residuals.spread, fit.inverse_root), np.zeros(len(n))
+    if cells := fit.fixed_effects:
         along -= sums_by(cells.group, len(n), list(cells.offset.T * residuals.cell_spread))
         explained = plain.moments.sum_cells(residuals.cell_spread**2 * cells.leverage)
-    explained = explained + (np.where(fit.kept, along, 0.0) ** 2).sum(axis=1)
+    explained = explained + (np.where(fit.estimable, along, 0.0) ** 2).sum(axis=1)
     squares, fourths = residuals.powers[:, 1], residuals.powers[:, 3]
     total = fourths - squares**2 / n
     statistic = n * np.maximum(explained - (squares - n) ** 2 / n, 0) / total

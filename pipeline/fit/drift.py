@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from pipeline.data.columns import fold
-from pipeline.data.rows import Batch, Rows, frame_of
+from pipeline.data.rows import Batch, Dataset, frame_of
 from pipeline.data.spool import detached
 from pipeline.linalg.arrays import Floats
 from pipeline.linalg.distributions import chi2_tail
@@ -28,7 +28,7 @@ _BINS, _LEVELS = 10, 50
 Profile = dict[str, dict[str, list[Any]]]
 
 
-def measure(rows: Rows, formula: Formula, previous: Mapping[str, Any]) -> tuple[Profile, pl.DataFrame]:
+def measure(rows: Dataset, formula: Formula, previous: Mapping[str, Any]) -> tuple[Profile, pl.DataFrame]:
     """This run's profile, and its drift from the `previous` one. Dates always move, and are left out."""
     variables = {v.column: v.categorical for v in (formula.target, *formula.variables) if not v.of_date}
     share = SAMPLE_ROWS / rows.height

@@ -6,15 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from pipeline.data.rows import Batch, Rows
+from pipeline.data.rows import Batch, Dataset
 from pipeline.errors import InputError
-from pipeline.fit.survey import Choice, training_rows
+from pipeline.fit.survey import RowFilter, training_rows
 from pipeline.linalg.arrays import Floats, Ints, Mask, sums_by
 from pipeline.linalg.gram import Gram, gram
 from pipeline.linalg.matrix import Block
 from pipeline.model.fit import find_cells
 from pipeline.model.levels import MAX_LEVELS
-from pipeline.model.sample import Lens, Observed, Sample
+from pipeline.model.sample import EncodedBatch, Encoder, RegressionData
 from pipeline.model.terms import Term
 
 # Segments times columns squared, plus cells times columns: the size of a fit.
@@ -32,17 +32,17 @@ class Grouping:
 
 
 @dataclass(frozen=True)
-class Summary:
+class CrossProducts:
     """`gram` has the design's columns, the response, and, without an intercept, a column of ones."""
 
     gram: Gram
     totals: Floats  # shape (groups, 2): the rows, and the weighted sum of the target
 
-    def __add__(self, other: "Summary") -> "Summary":
-        return Summary(self.gram + other.gram, self.totals + other.totals)
+    def __add__(self, other: "CrossProducts") -> "CrossProducts":
+        return CrossProducts(self.gram + other.gram, self.totals + other.totals)
 
-    def pooled(self) -> "Summary":
-        return Summary(
+    def pooled(self) -> "CrossProducts":
+        return CrossProducts(
             replace(self.gram, products=self.gram.products.total()), self.totals.sum(0, keepdims=True)
         )
 
@@ -51,38 +51,40 @@ class Summary:
 class Training:
     """The rows that a model is fitted on, and the ways in which they are grouped: pooled first."""
 
-    rows: Rows
-    lens: Lens
-    choice: Choice | None
+    rows: Dataset
+    encoder: Encoder
+    row_filter: RowFilter | None
     groupings: list[Grouping]
 
     @classmethod
-    def of(cls, rows: Rows, lens: Lens, choice: Choice | None) -> Self:
-        groupings = [_grouping(rows, lens, choice, False)]
-        if lens.segments:
-            groupings.append(_grouping(rows, lens, choice, True))
-        return cls(rows, lens, choice, groupings)
+    def of(cls, rows: Dataset, encoder: Encoder, row_filter: RowFilter | None) -> Self:
+        groupings = [_grouping(rows, encoder, row_filter, False)]
+        if encoder.segments:
+            groupings.append(_grouping(rows, encoder, row_filter, True))
+        return cls(rows, encoder, row_filter, groupings)
 
-    def fold(self, weighted: bool = True) -> list[Summary]:
+    def accumulate(self, weighted: bool = True) -> list[CrossProducts]:
         # Without cells, the segments' summaries add up to the pooled one.
-        derived = len(self.groupings) > 1 and not self.lens.design.absorbed
+        derived = len(self.groupings) > 1 and not self.encoder.design.absorbed
         groupings = self.groupings[derived:]
-        summaries = self.rows.fold(partial(_fold, self.lens, self.choice, groupings, weighted), add_each)
-        return [summaries[0].pooled(), *summaries] if derived else summaries
+        cross_products = self.rows.map_reduce(
+            partial(_accumulate, self.encoder, self.row_filter, groupings, weighted), add_each
+        )
+        return [cross_products[0].pooled(), *cross_products] if derived else cross_products
 
 
 def add_each(a: list[Any], b: list[Any]) -> list[Any]:
     return [x + y for x, y in zip(a, b, strict=True)]
 
 
-def observe(lens: Lens, choice: Choice | None, batch: Batch) -> tuple[Observed, Mask]:
-    observed = lens.observe(batch)
-    return observed, training_rows(observed.inputs, batch, choice)
+def encode(encoder: Encoder, row_filter: RowFilter | None, batch: Batch) -> tuple[EncodedBatch, Mask]:
+    encoded = encoder.encode(batch)
+    return encoded, training_rows(encoded.inputs, batch, row_filter)
 
 
-def _grouping(rows: Rows, lens: Lens, choice: Choice | None, by_segment: bool) -> Grouping:
-    design, factor = lens.design, lens.design.absorbed
-    groups = len(lens.segments) if by_segment else 1
+def _grouping(rows: Dataset, encoder: Encoder, row_filter: RowFilter | None, by_segment: bool) -> Grouping:
+    design, factor = encoder.design, encoder.design.absorbed
+    groups = len(encoder.segments) if by_segment else 1
 
     def check(cells: Ints) -> Ints:
         if groups * design.width**2 + len(cells) * (design.width + 2) > MAX_NUMBERS:
@@ -94,33 +96,35 @@ def _grouping(rows: Rows, lens: Lens, choice: Choice | None, by_segment: bool) -
         return cells
 
     def cells_of(batch: Batch) -> Ints:
-        observed, chosen = observe(lens, choice, batch)
-        return np.unique(np.asarray(observed.sample(chosen, True).cell_keys))
+        encoded, chosen = encode(encoder, row_filter, batch)
+        return np.unique(np.asarray(encoded.sample(chosen, True).cell_keys))
 
     cells = check(np.arange(len(design.levels[factor]) if factor else 0))
     if not factor:
         return Grouping(by_segment, groups, None, np.zeros(0, bool))
     if by_segment:
-        cells = check(rows.fold(cells_of, lambda a, b: check(np.union1d(a, b))))
+        cells = check(rows.map_reduce(cells_of, lambda a, b: check(np.union1d(a, b))))
     first = np.diff(cells // MAX_LEVELS, prepend=-1) > 0
     return Grouping(by_segment, groups, cells, first & design.has_reference(Term(((factor, 1),)), factor))
 
 
-def _fold(
-    lens: Lens, choice: Choice | None, groupings: list[Grouping], weighted: bool, batch: Batch
-) -> list[Summary]:
-    observed, chosen = observe(lens, choice, batch)
-    summaries = []
+def _accumulate(
+    encoder: Encoder, row_filter: RowFilter | None, groupings: list[Grouping], weighted: bool, batch: Batch
+) -> list[CrossProducts]:
+    encoded, chosen = encode(encoder, row_filter, batch)
+    cross_products = []
     for grouping in groupings:
-        sample = observed.sample(chosen, grouping.by_segment)
+        sample = encoded.sample(chosen, grouping.by_segment)
         sample = sample if weighted else sample.unweighted()
-        actual = sample.weighted(sample.take(observed.inputs.actual))
+        actual = sample.weighted(sample.take(encoded.inputs.actual))
         totals = sums_by(sample.group, grouping.groups, [np.ones_like(actual), actual])
-        summaries.append(Summary(_gram(sample, grouping, lens.design.formula.has_intercept), totals))
-    return summaries
+        cross_products.append(
+            CrossProducts(_gram(sample, grouping, encoder.design.formula.has_intercept), totals)
+        )
+    return cross_products
 
 
-def _gram(sample: Sample, grouping: Grouping, has_intercept: bool) -> Gram:
+def _gram(sample: RegressionData, grouping: Grouping, has_intercept: bool) -> Gram:
     matrix = sample.matrix.beside(sample.response)
     if not has_intercept:
         matrix = matrix.beside(np.ones_like(sample.response))

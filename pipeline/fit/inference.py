@@ -20,7 +20,7 @@ class _Raw:
     """A solution in terms of the unshifted columns, in which each unreported term's coefficient is zero."""
 
     estimates: Floats  # shape (groups, width)
-    factor: Floats  # shape (groups, width, width): G, with G G' the inverse of X'WX
+    inverse_root: Floats  # shape (groups, width, width): G, with G G' the inverse of X'WX
     dependencies: Floats  # column j, if it was dropped, holds a combination of columns that is zero
     reported: Mask
     cell_effects: Floats
@@ -37,20 +37,20 @@ class Inference:
     penalised: bool
 
     @cached_property
-    def freedom(self) -> Floats:
-        return self.meat.clusters - 1 if self.meat and self.clustered else self.solution.fit.freedom
+    def df_resid(self) -> Floats:
+        return self.meat.clusters - 1 if self.meat and self.clustered else self.solution.fit.df_resid
 
     @cached_property
     def correction(self) -> Floats:
         """HC1's and CR1's factor for small samples; zero for an exact fit."""
         fit = self.solution.fit
         clusters = self.meat.clusters if self.meat else fit.rows
-        factor = clusters / (clusters - 1) * (fit.rows - 1) / fit.freedom
-        return np.where((clusters > 1) & (fit.freedom > 0), factor * (fit.variance > 0), np.nan)
+        factor = clusters / (clusters - 1) * (fit.rows - 1) / fit.df_resid
+        return np.where((clusters > 1) & (fit.df_resid > 0), factor * (fit.variance > 0), np.nan)
 
     @cached_property
     def inverse_diagonal(self) -> Floats:
-        return np.where(self.raw.reported, (self.raw.factor**2).sum(axis=2), np.nan)
+        return np.where(self.raw.reported, (self.raw.inverse_root**2).sum(axis=2), np.nan)
 
     @cached_property
     def vif(self) -> Floats:
@@ -72,26 +72,26 @@ class Inference:
             basis[:, row] += shifted[:, column] * Double.nearest(entry)
         if design.target_centre:
             basis[:, 0, -1] -= Double.of(np.array(design.target_centre))
-        vectors, dependencies, reported = basis.hi, basis.hi.copy(), fit.kept.copy()
-        cells = fit.cells
+        vectors, dependencies, reported = basis.hi, basis.hi.copy(), fit.estimable.copy()
+        cells = fit.fixed_effects
         group = solution.moments.cell_group
         # A cell's effect moves with the dense coefficients, and so is treated as one more row of the basis.
         by_cell = np.zeros((0, design.width + 1))
         if cells is not None:
-            scale = 1 / np.diagonal(fit.factor, axis1=1, axis2=2)
+            scale = 1 / np.diagonal(fit.inverse_root, axis1=1, axis2=2)
             by_cell = np.column_stack([-cells.offset * scale[group], -cells.effect])
-        for j in np.flatnonzero((~fit.kept[fit.solved]).any(axis=0)).tolist():
+        for j in np.flatnonzero((~fit.estimable[fit.solved]).any(axis=0)).tolist():
             # Adding a multiple of a dependency changes no prediction, and so can zero the unreported term.
             pivot = self._unreported(j, vectors[:, :, j], reported)
             at = np.arange(len(pivot)), pivot
-            dropped = ~fit.kept[:, j] & fit.solved
+            dropped = ~fit.estimable[:, j] & fit.solved
             reported[dropped, j], reported[dropped, pivot[dropped]] = True, False
             multiple = np.where(dropped[:, None], vectors[at] / vectors[(*at, j)][:, None], 0.0)
             multiple[:, j] = 0.0
             if multiple.any():
                 vectors -= vectors[:, :, j, None] * multiple[:, None, :]
                 by_cell -= by_cell[:, j, None] * multiple[group]
-        root = np.where(fit.kept, 1 / np.sqrt(solution.pivots[:, :-1]), 0.0)
+        root = np.where(fit.estimable, 1 / np.sqrt(solution.pivots[:, :-1]), 0.0)
         return _Raw(
             0.0 - vectors[:, :, -1],
             vectors[:, :, :-1] * root[:, None, :],
@@ -118,11 +118,11 @@ class Inference:
     def table(self, segments: list[str]) -> pl.DataFrame:
         """In the order of the segments, and within each of the formula."""
         fit, design = self.solution.fit, self.solution.moments.design
-        group, column = np.nonzero(np.broadcast_to(fit.solved[:, None], fit.kept.shape))
+        group, column = np.nonzero(np.broadcast_to(fit.solved[:, None], fit.estimable.shape))
         if self.meat:
-            variance = ((self.raw.factor @ self.meat.scores) * self.raw.factor).sum(axis=2) * self.correction[
-                :, None
-            ]
+            variance = ((self.raw.inverse_root @ self.meat.scores) * self.raw.inverse_root).sum(
+                axis=2
+            ) * self.correction[:, None]
         else:
             variance = self.inverse_diagonal * fit.variance[:, None]
         reported = self.raw.reported[group, column]
@@ -144,7 +144,12 @@ class Inference:
 
     def _cell_rows(self) -> pl.DataFrame:
         moments, fit, design = self.solution.moments, self.solution.fit, self.solution.moments.design
-        cells, factor, offsets, group = fit.cells, design.absorbed, self.raw.cell_offsets, moments.cell_group
+        cells, factor, offsets, group = (
+            fit.fixed_effects,
+            design.absorbed,
+            self.raw.cell_offsets,
+            moments.cell_group,
+        )
         assert cells
         assert factor
         inverse = cells.leverage + (offsets**2).sum(axis=1)
@@ -157,7 +162,7 @@ class Inference:
                 meat.cell_squares * cells.leverage**2 + (across * offsets).sum(axis=1)
             ) * self.correction[group]
         centred = design.constant_columns.any()
-        variation = moments.cell_variation if centred else moments.summary.gram.cell_weight.hi
+        variation = moments.cell_variation if centred else moments.cross_products.gram.cell_weight.hi
         vif = inverse * variation * (np.nan if self.penalised else 1)
         names = f"{factor.label}[" + pl.Series(design.levels[factor].labels).gather(cells.level) + "]"
         return (
@@ -171,14 +176,14 @@ class Inference:
     def _rows(self, group: Ints, estimate: Floats, variance: Floats, vif: Floats) -> pl.DataFrame:
         error = np.where(np.isnan(estimate) | self.penalised, np.nan, np.sqrt(np.maximum(variance, 0)))
         t = np.where(error > 0, estimate / error, np.nan)
-        margin = t_quantile(self.freedom)[group] * error
+        margin = t_quantile(self.df_resid)[group] * error
         return pl.DataFrame(
             {
                 "group": group,
                 "estimate": estimate,
                 "std_error": error,
                 "t_value": t,
-                "p_value": t_tails(t, self.freedom[group]),
+                "p_value": t_tails(t, self.df_resid[group]),
                 "estimate_low": estimate - margin,
                 "estimate_high": estimate + margin,
                 "vif": vif,
@@ -189,7 +194,7 @@ class Inference:
     def _note(self, group: int, column: int) -> str:
         moments, fit = self.solution.moments, self.solution.fit
         design = moments.design
-        if fit.kept[group, column]:
+        if fit.estimable[group, column]:
             return "the reference level in this segment"
         if not self._norms[group, column]:
             return "zero in every fitted row"
@@ -208,7 +213,7 @@ class Inference:
     @cached_property
     def _varies_by_cell(self) -> Mask:
         fit = self.solution.fit
-        varies = np.zeros(fit.kept.shape, bool)
-        if fit.cells is not None:
-            np.logical_or.at(varies, fit.cells.group, np.abs(fit.cells.offset) > 1)
+        varies = np.zeros(fit.estimable.shape, bool)
+        if fit.fixed_effects is not None:
+            np.logical_or.at(varies, fit.fixed_effects.group, np.abs(fit.fixed_effects.offset) > 1)
         return varies

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from pipeline.data.columns import Column
-from pipeline.data.rows import Batch, Rows
+from pipeline.data.rows import Batch, Dataset
 from pipeline.errors import InputError
 from pipeline.fit.profile import holds_dates
 from pipeline.fit.unique import repeated_value
@@ -20,7 +20,7 @@ def declared_key(given: Key, unique: Sequence[Key]) -> Key:
     return given or (unique[0] if unique else ())
 
 
-def find_key(rows: Rows, given: Key, unique: Sequence[Key], by_and_time: Key, target: str) -> Key:
+def find_key(rows: Dataset, given: Key, unique: Sequence[Key], by_and_time: Key, target: str) -> Key:
     if key := declared_key(given, unique):
         check_key(rows, key, enforced=any(set(index) <= set(key) for index in unique))
         return key
@@ -35,14 +35,14 @@ def may_identify(column: Column) -> bool:
     return (column.named_like_id or column.kind in ("text", "date")) and column.kind != "other"
 
 
-def carried_columns(rows: Rows, key: Key, axes: Key, inputs: Key) -> Key:
+def carried_columns(rows: Dataset, key: Key, axes: Key, inputs: Key) -> Key:
     """What a prediction row holds of its source row. `axes` are the `--by` and `--time` columns."""
     others = () if key else rows.columns
     standing_in = (c.name for c in others if c.named_like_id or c.name in inputs or holds_dates(rows, c))
     return rows.columns.names([*key, *axes, *standing_in])
 
 
-def check_key(rows: Rows, key: Key, enforced: bool) -> None:
+def check_key(rows: Dataset, key: Key, enforced: bool) -> None:
     """Values that only a collation equates are left for the database to find. SQLite's keys may hold NULL."""
     if name := _null_in(rows, key):
         raise InputError(
@@ -56,14 +56,14 @@ def not_unique(key: Key, value: str) -> InputError:
     return InputError(f"the key {', '.join(key)} is not unique: {value} occurs twice. Pass another --key.")
 
 
-def repeats(rows: Rows, key: Sequence[str]) -> bool:
+def repeats(rows: Dataset, key: Sequence[str]) -> bool:
     """Whether any collation might take two of the values for equal."""
     return (
         repeated_value(rows, lambda batch: [_loosely(batch, batch.columns[name]) for name in key]) is not None
     )
 
 
-def _candidates(rows: Rows, by_and_time: Key, target: str) -> Iterator[Key]:
+def _candidates(rows: Dataset, by_and_time: Key, target: str) -> Iterator[Key]:
     if by_and_time:
         yield by_and_time
     columns = [column for column in rows.columns if column.name != target and column.kind != "other"]
@@ -74,7 +74,7 @@ def _candidates(rows: Rows, by_and_time: Key, target: str) -> Iterator[Key]:
             yield (column.name,)
 
 
-def _null_in(rows: Rows, key: Key) -> str | None:
+def _null_in(rows: Dataset, key: Key) -> str | None:
     found = rows.map(lambda batch: [name for name in key if batch.raw(name).has_nulls()])
     return next((names[0] for names in list(found) if names), None)
 

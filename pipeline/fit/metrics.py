@@ -8,11 +8,11 @@ import polars as pl
 
 from pipeline.linalg.arrays import Floats, Ints, Mask, sums_by
 from pipeline.model.model import Model, Prediction
-from pipeline.model.sample import Observed
+from pipeline.model.sample import EncodedBatch
 
 
 @dataclass(frozen=True)
-class Errors:
+class ErrorSums:
     """Weighted sums over rows. Each array has an entry for each segment, then one for the rows in none."""
 
     n: Floats  # the rows, unweighted
@@ -34,14 +34,14 @@ class Errors:
 
     @classmethod
     def of(
-        cls, model: Model, observed: Observed, rows: Mask, prediction: Prediction, baseline: Floats
+        cls, model: Model, encoded: EncodedBatch, rows: Mask, prediction: Prediction, baseline: Floats
     ) -> Self:
         """Over those of `rows` that have a prediction, an actual value and a weight."""
-        actual, weight = observed.inputs.actual, observed.inputs.weight
+        actual, weight = encoded.inputs.actual, encoded.inputs.weight
         error = prediction.value - actual
-        rows = rows & observed.inputs.measured & ~np.isnan(error)
+        rows = rows & encoded.inputs.measured & ~np.isnan(error)
         keep = slice(None) if rows.all() else np.flatnonzero(rows)
-        segment: Ints = observed.segment[keep] % len(model.baseline)
+        segment: Ints = encoded.segment[keep] % len(model.baseline)
         # An exact fit has intervals of no width, which the rounding of a prediction would miss.
         slack = 1e-12 * (np.abs(actual) + abs(model.pooled.mean[0]))
         covered = ((-error <= prediction.above + slack) & (error <= prediction.below + slack))[keep]
@@ -70,8 +70,8 @@ class Errors:
             baseline_absolute=weighted(np.abs(miss)),
         )
 
-    def __add__(self, other: "Errors") -> "Errors":
-        return Errors(**{name: sums + getattr(other, name) for name, sums in vars(self).items()})
+    def __add__(self, other: "ErrorSums") -> "ErrorSums":
+        return ErrorSums(**{name: sums + getattr(other, name) for name, sums in vars(self).items()})
 
     @property
     def rows(self) -> int:
@@ -106,7 +106,7 @@ class Errors:
         }
         table = pl.DataFrame(
             {
-                "segment": ["", *model.lens.segments.levels.labels],
+                "segment": ["", *model.encoder.segments.levels.labels],
                 "n": s["n"].astype(np.int64),
                 **{name: np.where(np.isfinite(values), values, np.nan) for name, values in figures.items()},
             },

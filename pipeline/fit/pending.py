@@ -8,13 +8,13 @@ import polars as pl
 
 from pipeline.data import hashing
 from pipeline.data.hashing import Hashes
-from pipeline.data.rows import Batch, Rows
+from pipeline.data.rows import Batch, Dataset
 from pipeline.data.spool import Part, starts
 from pipeline.linalg.arrays import Mask
 
 
 @dataclass(frozen=True)
-class Marks:
+class RowHashes:
     """Hashes of each row: its identity; that with its actual value; its segment and time, if they matter."""
 
     identity: Hashes
@@ -24,7 +24,7 @@ class Marks:
 
 
 @dataclass(frozen=True)
-class Pending:
+class RowChanges:
     """Masks of the source's rows, then of the stored ones."""
 
     new: Mask
@@ -33,7 +33,9 @@ class Pending:
     outdated: int  # stored rows that have left the source, or whose actual value has changed
 
 
-def marks(rows: Rows, identity: Sequence[str], target: str, by: Sequence[str], time: str | None) -> Marks:
+def marks(
+    rows: Dataset, identity: Sequence[str], target: str, by: Sequence[str], time: str | None
+) -> RowHashes:
     def of_batch(batch: Batch) -> tuple[Hashes, Hashes, Hashes, Mask]:
         actual = batch.number(target) if batch.columns.get(target) else np.full(batch.height, np.nan)
         known = ~np.isnan(actual)
@@ -43,10 +45,10 @@ def marks(rows: Rows, identity: Sequence[str], target: str, by: Sequence[str], t
         slot = hashing.quick([*map(batch.raw, by), pl.Series(batch.days(time))]) if time else hashes[:0]
         return hashes, hashing.mix(hashes ^ rounded), slot, known
 
-    return Marks(*map(np.concatenate, zip(*rows.map(of_batch), strict=True)))
+    return RowHashes(*map(np.concatenate, zip(*rows.map(of_batch), strict=True)))
 
 
-def compare(source: Marks, stored: Marks, forecast: Mask) -> Pending:
+def compare(source: RowHashes, stored: RowHashes, forecast: Mask) -> RowChanges:
     """Equal rows are matched one for one, so that this holds without a key too."""
     ours, theirs = unmatched(source.content, stored.content), unmatched(stored.content, source.content)
     arrived, superseded = _paired(source, ours & source.known, stored, theirs & ~stored.known)
@@ -55,10 +57,10 @@ def compare(source: Marks, stored: Marks, forecast: Mask) -> Pending:
     if forecast.any():
         # A forecast has no key but its segment and time.
         superseded[forecast] |= np.isin(stored.slot[forecast], source.slot[new])
-    return Pending(new, arrived, superseded, int((theirs & ~forecast).sum()))
+    return RowChanges(new, arrived, superseded, int((theirs & ~forecast).sum()))
 
 
-def selected(rows: Rows, wanted: Mask) -> Rows:
+def selected(rows: Dataset, wanted: Mask) -> Dataset:
     masks, folder = np.split(wanted, starts(rows.parts)[1:]), rows.spool.folder
     chosen = [(part, mask) for part, mask in zip(rows.parts, masks, strict=True) if mask.any()]
     parts = rows.spool.executor.each(lambda pair: Part.write(folder, pair[0].read().filter(pair[1])), chosen)
@@ -78,7 +80,7 @@ def unmatched(ours: Hashes, theirs: Hashes) -> Mask:
     return left
 
 
-def _paired(source: Marks, ours: Mask, stored: Marks, theirs: Mask) -> tuple[Mask, Mask]:
+def _paired(source: RowHashes, ours: Mask, stored: RowHashes, theirs: Mask) -> tuple[Mask, Mask]:
     """Those of `ours` and of `theirs` that have a partner of the same identity."""
     a, b = source.identity[ours], stored.identity[theirs]
     paired = np.zeros_like(ours), np.zeros_like(theirs)

@@ -8,7 +8,7 @@ import polars as pl
 
 from pipeline.data.columns import Column, Columns
 from pipeline.data.dates import ISO
-from pipeline.data.rows import DTYPES, Batch, Rows, frame_of
+from pipeline.data.rows import DTYPES, Batch, Dataset, frame_of
 from pipeline.errors import InputError
 from pipeline.fit.timeline import MONDAY, Cadence, first_day, month_of, shown
 from pipeline.linalg.arrays import Floats, Ints
@@ -18,15 +18,15 @@ MAX_ROWS = 20_000_000
 
 
 def aggregate(
-    rows: Rows, segments: Segments, time: str, every: str, numbers: list[str]
-) -> tuple[Rows, list[str]]:
+    rows: Dataset, segments: Segments, time: str, every: str, numbers: list[str]
+) -> tuple[Dataset, list[str]]:
     """One row for each segment and whole period, and remarks on what was left out.
 
     The first of `numbers` is the target, which is summed. The others are averaged.
     """
     if not rows.columns[time].date_format:
         raise InputError(f"--every needs dates, and {time} holds numbers.")
-    sums, hours = rows.fold(partial(_sums, segments, time, every, numbers), _merge)
+    sums, hours = rows.map_reduce(partial(_sums, segments, time, every, numbers), _merge)
     first, last, remarks = _whole_periods(hours.sort("day"), time, every)
     if undated := rows.height - int(sums["rows"].sum()):
         remarks.append(f"{undated:,} rows without a date in {time} are in no period.")
@@ -46,17 +46,17 @@ def aggregate(
         Column(time, "date", "text", "DATE", date_format=ISO),
         *(Column(name, "number", "float", "DOUBLE") for name in numbers),
     ]
-    return Rows.of(Columns(rows.columns.owner, columns), [frame_of(values)], rows.spool), remarks
+    return Dataset.of(Columns(rows.columns.owner, columns), [frame_of(values)], rows.spool), remarks
 
 
-def future_rows(rows: Rows, segments: Segments, time: str, days: Ints) -> Rows:
+def future_rows(rows: Dataset, segments: Segments, time: str, days: Ints) -> Dataset:
     """Each segment on each day, with NULL in every other column."""
     segment, day = _grid(segments, days, "--horizon")
     known = dict(zip(segments.by, _segment_values(rows, segments, segment), strict=True))
     known[time] = _text(day, rows.columns[time].date_format or ISO)
     blank = pl.repeat(None, len(day), eager=True)
     frame = frame_of(known.get(column.name, blank).cast(DTYPES[column.storage]) for column in rows.columns)
-    return replace(rows, parts=Rows.of(rows.columns, [frame], rows.spool).parts)
+    return replace(rows, parts=Dataset.of(rows.columns, [frame], rows.spool).parts)
 
 
 def _number(days: Ints, every: str) -> Ints:
@@ -147,7 +147,7 @@ def _grid(segments: Segments, periods: Ints, option: str) -> tuple[Ints, Ints]:
     return np.repeat(np.arange(count), len(periods)), np.tile(periods, count)
 
 
-def _segment_values(rows: Rows, segments: Segments, segment: Ints) -> list[pl.Series]:
+def _segment_values(rows: Dataset, segments: Segments, segment: Ints) -> list[pl.Series]:
     return [
         pl.Series(
             [spellings[0][i] for spellings in segments.levels.spellings],

@@ -10,7 +10,7 @@ import polars as pl
 
 from pipeline.data import dates, hashing
 from pipeline.data.columns import Columns
-from pipeline.data.rows import Batch, Rows
+from pipeline.data.rows import Batch, Dataset
 from pipeline.errors import InputError
 from pipeline.fit import defaults
 from pipeline.fit.keys import Key, carried_columns, declared_key, find_key, may_identify
@@ -23,7 +23,7 @@ SEARCH_HOLDOUT = 0.2
 
 
 @dataclass(frozen=True)
-class Request:
+class SourcePlan:
     """A job checked against the source's columns, before any row is read."""
 
     job: Job
@@ -71,10 +71,10 @@ class Plan:
     """`job` has its key, and its formula unless it is a series. Predictions hold the `carried` columns."""
 
     job: Job
-    rows: Rows
+    rows: Dataset
     target: str
     carried: tuple[str, ...]
-    left_out: dict[str, str]
+    excluded_columns: dict[str, str]
     remarks: list[str]
 
     @property
@@ -91,7 +91,7 @@ class Plan:
             hashes = hashing.quick(map(batch.raw, used))
             return int(hashes.sum()), int(hashing.mix(hashes).sum())
 
-        totals = self.rows.fold(sums, lambda a, b: ((a[0] + b[0]) % 2**64, (a[1] + b[1]) % 2**64))
+        totals = self.rows.map_reduce(sums, lambda a, b: ((a[0] + b[0]) % 2**64, (a[1] + b[1]) % 2**64))
         facts = [
             VERSION,
             pl.__version__,
@@ -102,7 +102,7 @@ class Plan:
         return hashlib.sha256(orjson.dumps([*facts, definition])).hexdigest()
 
 
-def request(job: Job, columns: Columns, unique: Sequence[Key]) -> Request:
+def plan_source(job: Job, columns: Columns, unique: Sequence[Key]) -> SourcePlan:
     def spelled(name: str | None) -> str | None:
         return name and columns[name].name
 
@@ -137,10 +137,10 @@ def request(job: Job, columns: Columns, unique: Sequence[Key]) -> Request:
         # Text may yet turn out to hold dates. Anything else that is wrong is wrong whatever the rows hold.
         hopeful = (replace(c, date_format=dates.ISO) if c.name in found.dates else c for c in columns)
         _check_known(job, bind(job.formula, Columns(columns.owner, hopeful)))
-    return Request(job, columns, unique, found)
+    return SourcePlan(job, columns, unique, found)
 
 
-def plan(asked: Request, rows: Rows) -> Plan:
+def plan(asked: SourcePlan, rows: Dataset) -> Plan:
     job, found = asked.job, asked.outline
     if not rows.height:
         raise InputError(f"{rows.columns.owner} has no rows{' that match --where' * bool(job.where)}.")
@@ -160,12 +160,12 @@ def plan(asked: Request, rows: Rows) -> Plan:
     )
     by_and_time = (*job.by, job.time) if job.time else ()
     key = () if job.every else find_key(rows, job.key, asked.unique, by_and_time, found.target)
-    left_out: dict[str, str] = {}
+    excluded_columns: dict[str, str] = {}
     if asked.needs_features:
         roles = {job.cluster: "the clusters", job.weights: "the weights", job.time: "the time"}
         named = {name: role for name, role in roles.items() if name} | dict.fromkeys(key, "the key")
         named |= dict.fromkeys(job.by, "the segments") | {found.target: "target"}
-        features, left_out = defaults.choose_features(rows, asked.columns, named, not job.every)
+        features, excluded_columns = defaults.choose_features(rows, asked.columns, named, not job.every)
         formula = expand_dot(job.formula, features) if job.formula else compose(found.target, features)
         job = replace(job, formula=formula, target=None)
     inputs: tuple[str, ...] = ()
@@ -174,7 +174,7 @@ def plan(asked: Request, rows: Rows) -> Plan:
         _check_known(job, bound)
         inputs = bound.inputs
     carried = by_and_time if job.every else carried_columns(rows, key, by_and_time or job.by, inputs)
-    return Plan(replace(job, key=key), rows, found.target, carried, left_out, remarks)
+    return Plan(replace(job, key=key), rows, found.target, carried, excluded_columns, remarks)
 
 
 def _check_known(job: Job, formula: Formula) -> None:

@@ -10,7 +10,7 @@ import polars as pl
 from pipeline.data import dates
 from pipeline.data.columns import Column
 from pipeline.data.hashing import comparable
-from pipeline.data.rows import Batch, Rows
+from pipeline.data.rows import Batch, Dataset
 from pipeline.errors import InputError
 
 MAX_DEFAULT_LEVELS = 50
@@ -35,9 +35,9 @@ class Profile:
         )
 
 
-def profile(rows: Rows, columns: Iterable[Column]) -> dict[str, Profile]:
+def profile(rows: Dataset, columns: Iterable[Column]) -> dict[str, Profile]:
     chosen = list(columns)
-    return rows.fold(
+    return rows.map_reduce(
         lambda batch: {column.name: _profile(batch, column) for column in chosen},
         lambda a, b: {name: a[name] + b[name] for name in a},
     )
@@ -56,7 +56,7 @@ def _profile(batch: Batch, column: Column) -> Profile:
     return Profile(text.null_count(), 0, 0, frozenset(() if levels is None else levels))
 
 
-def date_formats(rows: Rows, column: Column) -> list[str]:
+def date_formats(rows: Dataset, column: Column) -> list[str]:
     """The formats that the column's first values suggest; none if it holds no dates."""
     if column.date_format or column.kind not in ("text", "date", "integer"):
         return [column.date_format] if column.date_format else []
@@ -67,13 +67,13 @@ def date_formats(rows: Rows, column: Column) -> list[str]:
     return []
 
 
-def holds_dates(rows: Rows, column: Column) -> bool:
+def holds_dates(rows: Dataset, column: Column) -> bool:
     return column.kind == "date" or (column.kind == "text" and bool(date_formats(rows, column)))
 
 
 def settle_dates(
-    rows: Rows, names: Iterable[str], given: str | None, known: Mapping[str, str | None] = {}
-) -> Rows:
+    rows: Dataset, names: Iterable[str], given: str | None, known: Mapping[str, str | None] = {}
+) -> Dataset:
     """Give each of these columns its one date format, if it holds dates.
 
     A format that is `known` from the fit is kept where it reads every value.

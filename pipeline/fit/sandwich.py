@@ -15,10 +15,10 @@ from pipeline.data.hashing import comparable, quick
 from pipeline.data.rows import Batch
 from pipeline.data.sorting import sort
 from pipeline.data.spool import Part
-from pipeline.fit.fold import Training, observe
+from pipeline.fit.fold import Training, encode
 from pipeline.linalg.arrays import Floats, Ints, outer_by_run, run_starts, windows
 from pipeline.model.fit import Fit
-from pipeline.model.sample import Lens
+from pipeline.model.sample import Encoder
 
 _LABELS = ["group", "cluster", "cell"]
 
@@ -36,9 +36,9 @@ class Meat:
 
 def meat(training: Training, fit: Fit, by_segment: bool, cluster: str | None) -> Meat:
     rows = training.rows
-    scores = partial(_scores, training.lens, fit, by_segment, cluster)
+    scores = partial(_scores, training.encoder, fit, by_segment, cluster)
     if not cluster:
-        return rows.fold(lambda batch: _meat(fit, scores(batch)), Meat.__add__)
+        return rows.map_reduce(lambda batch: _meat(fit, scores(batch)), Meat.__add__)
     # Sorting brings the pieces of each cluster together, however many clusters there are.
     parts = sort(
         rows.spool, rows.derive(lambda batch: _summed(pl.concat(map(_summed, scores(batch))))), _LABELS[:2]
@@ -51,10 +51,10 @@ def meat(training: Training, fit: Fit, by_segment: bool, cluster: str | None) ->
 
 
 def _scores(
-    lens: Lens, fit: Fit, by_segment: bool, cluster: str | None, batch: Batch
+    encoder: Encoder, fit: Fit, by_segment: bool, cluster: str | None, batch: Batch
 ) -> Iterator[pl.DataFrame]:
-    observed, chosen = observe(lens, None, batch)
-    sample = observed.sample(chosen, by_segment)
+    encoded, chosen = encode(encoder, None, batch)
+    sample = encoded.sample(chosen, by_segment)
     pull, cell = sample.weighted(sample.response - fit.predict(sample)), fit.cell(sample)
     if cluster:
         clusters = sample.take(quick([comparable(batch.raw(cluster), batch.columns[cluster].case_sensitive)]))
@@ -70,7 +70,7 @@ def _scores(
     )
     yield labels.clear().hstack(pl.DataFrame(np.zeros((0, sample.matrix.width)), orient="row"))
     for window, z in fit.coordinates(sample):
-        z = np.where(fit.kept[sample.group[window.rows]], z, 0.0) * pull[window.rows, None]
+        z = np.where(fit.estimable[sample.group[window.rows]], z, 0.0) * pull[window.rows, None]
         yield labels[window.rows].hstack(pl.DataFrame(z, orient="row"))
 
 
@@ -80,8 +80,8 @@ def _summed(scores: pl.DataFrame) -> pl.DataFrame:
 
 def _meat(fit: Fit, frames: Iterator[pl.DataFrame]) -> Meat:
     """Each frame is sorted by group and cluster, and holds its clusters whole."""
-    groups, width = fit.kept.shape
-    cells = 0 if fit.cells is None else len(fit.cells.keys)
+    groups, width = fit.estimable.shape
+    cells = 0 if fit.fixed_effects is None else len(fit.fixed_effects.keys)
     total = Meat(
         np.zeros(groups), np.zeros((groups, width, width)), np.zeros(cells), np.zeros((cells, width))
     )

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from pipeline.data.columns import Columns
-from pipeline.data.rows import Rows
+from pipeline.data.rows import Dataset
 from pipeline.errors import InputError
 from pipeline.fit.periods import aggregate
 from pipeline.fit.profile import settle_dates
@@ -15,7 +15,7 @@ from pipeline.spec import Job
 
 def needed_columns(model: Model, columns: Columns) -> tuple[str, ...]:
     """Those of `columns` that the model reads. The target and the weights may be absent."""
-    reader = model.lens.reader
+    reader = model.encoder.reader
     formula = reader.formula
     optional = [name for name in (formula.target.column, reader.weights) if name and columns.get(name)]
     numbers = [v.column for v in formula.variables if not v.categorical and not v.of_date]
@@ -24,22 +24,22 @@ def needed_columns(model: Model, columns: Columns) -> tuple[str, ...]:
             raise InputError(
                 f"the model takes {column.name} for a number, and {columns.owner} has {column.kind} there."
             )
-    return columns.names([*formula.inputs, *model.lens.segments.by, *optional])
+    return columns.names([*formula.inputs, *model.encoder.segments.by, *optional])
 
 
-def with_dates(model: Model, rows: Rows, given: str | None) -> Rows:
+def with_dates(model: Model, rows: Dataset, given: str | None) -> Dataset:
     """Text dates are read as they were in the fit, unless that fails or a format is `given`."""
-    dated = [v.column for v in model.lens.design.formula.variables if v.of_date]
+    dated = [v.column for v in model.encoder.design.formula.variables if v.of_date]
     known = {} if given else {rows.columns[name].name: model.columns[name].date_format for name in dated}
     return settle_dates(rows, rows.columns.names(dated), given, known)
 
 
-def in_periods(model: Model, rows: Rows, job: Job) -> Rows:
+def in_periods(model: Model, rows: Dataset, job: Job) -> Dataset:
     """For an `--every` model. A segment keeps the spelling that its stored predictions have."""
     assert job.time
     assert job.every
     rows, found = settle_dates(rows, [job.time], job.date_format), find_segments(rows, job.by)
-    fitted, formula = model.lens.segments.levels, model.lens.design.formula
+    fitted, formula = model.encoder.segments.levels, model.encoder.design.formula
     codes = (fitted.code(level[0]) for level in found.levels.spellings)
     spellings = tuple(
         level if code < 0 else (fitted.spellings[code][0], *level)
@@ -50,7 +50,7 @@ def in_periods(model: Model, rows: Rows, job: Job) -> Rows:
     return aggregate(rows, segments, job.time, job.every, numbers)[0]
 
 
-def check_periods(rows: Rows, job: Job) -> None:
+def check_periods(rows: Dataset, job: Job) -> None:
     """An `--every` model predicts a period's total, which is no prediction for one of its transactions."""
     time, unit = job.time, {"day": "1d", "week": "1w", "month": "1mo"}[job.every or ""]
     if not time or not rows.columns.get(time):

@@ -10,13 +10,13 @@ import numpy as np
 import polars as pl
 
 from pipeline.data.columns import Columns
-from pipeline.data.rows import Batch, Rows
+from pipeline.data.rows import Batch, Dataset
 from pipeline.data.spool import Part, detached
-from pipeline.fit.fold import observe
-from pipeline.fit.survey import MAX_WIDTH, Choice
+from pipeline.fit.fold import encode
+from pipeline.fit.survey import MAX_WIDTH, RowFilter
 from pipeline.linalg.arrays import Floats, Ints
 from pipeline.linalg.distributions import f_tail
-from pipeline.model.sample import Lens, cell_key
+from pipeline.model.sample import Encoder, cell_key
 from pipeline.model.syntax import quoted
 from pipeline.model.terms import Term, Variable
 
@@ -31,21 +31,21 @@ _TRIED = 5
 _Pair = tuple[Variable, Variable]
 
 
-def search(rows: Rows, lens: Lens, choice: Choice, draw: Choice) -> list[str]:
+def search(rows: Dataset, encoder: Encoder, row_filter: RowFilter, draw: RowFilter) -> list[str]:
     """The terms to add, as formula text. `draw` picks a sample of about `SAMPLE_ROWS`."""
     names = [column.name for column in rows.columns]
 
     def sample_of(batch: Batch) -> pl.DataFrame:
-        return detached(batch.frame(names).filter(observe(lens, choice, batch)[1] & draw(batch)))
+        return detached(batch.frame(names).filter(encode(encoder, row_filter, batch)[1] & draw(batch)))
 
     frame = pl.concat(rows.map(sample_of)).head(2 * SAMPLE_ROWS)
     if frame.is_empty():
         return []
-    sample = _Sample(lens, Batch(rows.columns, Part.write(rows.spool.folder, frame)))
+    sample = _SearchSample(encoder, Batch(rows.columns, Part.write(rows.spool.folder, frame)))
     state = _State.empty(sample).including(sample.design)
     floor = 1e-20 * float(sample.response @ sample.response)
     candidates = {pair: _Candidate(sample.columns(pair), state.basis) for pair in sample.pairs()}
-    added, width = list[str](), lens.design.width
+    added, width = list[str](), encoder.design.width
     while candidates and len(added) < MAX_ADDED and state.squared_error > floor:
         chances = {p: c.chance(sample.columns(p), state) for p, c in candidates.items()}
         likely = sorted(
@@ -77,13 +77,13 @@ def _spelled(variable: Variable, columns: Columns) -> str:
     return quoted(column.name) if variable.function == "C" and column.kind == "text" else variable.text
 
 
-class _Sample:
+class _SearchSample:
     """Weighted, and less the means of each segment and absorbed level."""
 
-    def __init__(self, lens: Lens, batch: Batch) -> None:
-        design, observed = lens.design, lens.observe(batch)
-        rows = observed.sample(np.ones(batch.height, bool), False)
-        cells = cell_key(np.maximum(observed.segment, 0), rows.group if rows.level is None else rows.level)
+    def __init__(self, encoder: Encoder, batch: Batch) -> None:
+        design, encoded = encoder.design, encoder.encode(batch)
+        rows = encoded.sample(np.ones(batch.height, bool), False)
+        cells = cell_key(np.maximum(encoded.segment, 0), rows.group if rows.level is None else rows.level)
         self._cell: Ints = np.unique(cells, return_inverse=True)[1]
         weight = rows.weighted(np.ones(batch.height))
         self._root, self._demean = np.sqrt(weight), design.has_constant
@@ -94,8 +94,8 @@ class _Sample:
         ]
         self._variables = sorted(mains, key=lambda variable: variable.categorical)[:MAX_VARIABLES]
         self._sizes = {v: len(design.levels[v]) if v.categorical else 1 for v in mains}
-        self._codes = {v: design.levels[v].encode(values) for v, values in observed.inputs.categories.items()}
-        self._numbers = {v: x - x.mean() * self._demean for v, x in observed.inputs.numbers.items()}
+        self._codes = {v: design.levels[v].encode(values) for v, values in encoded.inputs.categories.items()}
+        self._numbers = {v: x - x.mean() * self._demean for v, x in encoded.inputs.numbers.items()}
         self.design = self._within(rows.matrix.toarray())
         self.response = self._within(rows.response[:, None])[:, 0]
 
@@ -152,7 +152,7 @@ class _State:
     leverage: Floats
 
     @staticmethod
-    def empty(sample: _Sample) -> "_State":
+    def empty(sample: _SearchSample) -> "_State":
         return _State(np.zeros((len(sample.response), 0)), sample.response, sample.leverage)
 
     @property
@@ -195,10 +195,10 @@ class _Candidate:
     def chance(self, columns: Floats, state: _State) -> tuple[float, float]:
         """The p-value of the term's F test; then, since many are zero, the error that it leaves."""
         effects = state.residual @ columns @ _whitening(self._products, self._squares)
-        gain, freedom = float(effects @ effects), len(state.residual) - state.leverage.sum() - len(effects)
-        if not len(effects) or freedom < 1:
+        gain, df_resid = float(effects @ effects), len(state.residual) - state.leverage.sum() - len(effects)
+        if not len(effects) or df_resid < 1:
             return 1.0, state.squared_error
         left = max(state.squared_error - gain, 1e-300)
         return float(
-            f_tail(np.array(gain / len(effects) / left * freedom), np.array(len(effects)), freedom)
+            f_tail(np.array(gain / len(effects) / left * df_resid), np.array(len(effects)), df_resid)
         ), left

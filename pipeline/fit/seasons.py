@@ -7,9 +7,9 @@ from itertools import product
 import numpy as np
 import polars as pl
 
-from pipeline.data.rows import Rows
+from pipeline.data.rows import Dataset
 from pipeline.errors import InputError
-from pipeline.fit.survey import Choice
+from pipeline.fit.survey import RowFilter
 from pipeline.fit.timeline import Timeline
 from pipeline.fit.train import train
 from pipeline.linalg.arrays import Ints
@@ -22,7 +22,9 @@ from pipeline.spec import Job
 _CYCLE_DAYS = {"weekday": 7, "month": 364, "week": 364}
 
 
-def seasonal_formula(rows: Rows, job: Job, segments: Segments, timeline: Timeline, choice: Choice) -> str:
+def seasonal_formula(
+    rows: Dataset, job: Job, segments: Segments, timeline: Timeline, row_filter: RowFilter
+) -> str:
     """Of the formulas that the dates allow, the one with the least generalised cross-validation error."""
     target, time = quoted(job.target or ""), quoted(timeline.column)
     assert timeline.cadence
@@ -43,9 +45,9 @@ def seasonal_formula(rows: Rows, job: Job, segments: Segments, timeline: Timelin
     for formula in formulas if len(formulas) > 1 else ():
         # One that is too large for the rows, or for the limits, is no candidate.
         with suppress(InputError):
-            model = train(rows, replace(job, formula=formula, solver="ols"), segments, choice).model
+            model = train(rows, replace(job, formula=formula, solver="ols"), segments, row_filter).model
             fit = model.segmented or model.pooled
-            each = np.where(fit.solved, fit.variance * fit.rows / fit.freedom, model.pooled.variance)
+            each = np.where(fit.solved, fit.variance * fit.rows / fit.df_resid, model.pooled.variance)
             errors[formula] = float(np.nan_to_num((each * fit.rows).sum(), nan=np.inf, posinf=np.inf))
     return min(formulas, key=errors.__getitem__)
 

@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from pipeline.data.columns import Columns
-from pipeline.fit.fold import Grouping, Summary
+from pipeline.fit.fold import CrossProducts, Grouping
 from pipeline.linalg.arrays import Floats, Ints, Mask, sums_by, times_groups
 from pipeline.linalg.descent import descend
 from pipeline.linalg.double import Double
 from pipeline.linalg.eliminate import Elimination, absorb, centred, eliminate
 from pipeline.model.design import Design
-from pipeline.model.fit import Cells, Fit
+from pipeline.model.fit import Fit, FixedEffects
 from pipeline.model.levels import MAX_LEVELS
 from pipeline.spec import Job
 
@@ -25,20 +25,20 @@ class Moments:
     """What a summary says of each column. Arrays of shape (groups, width + 1) end with the response."""
 
     design: Design
-    summary: Summary
+    cross_products: CrossProducts
     grouping: Grouping
 
     @cached_property
     def products(self) -> Double:
-        return self.summary.gram.products[:, : self.design.width + 1, : self.design.width + 1]
+        return self.cross_products.gram.products[:, : self.design.width + 1, : self.design.width + 1]
 
     @cached_property
     def weight(self) -> Floats:
-        return self.summary.gram.products.hi[:, self._ones, self._ones]
+        return self.cross_products.gram.products.hi[:, self._ones, self._ones]
 
     @cached_property
     def about_mean(self) -> Floats:
-        products = self.summary.gram.products
+        products = self.cross_products.gram.products
         sums = products[:, self._ones, : self.design.width + 1]
         return centred(self.products, sums, products[:, self._ones, self._ones])
 
@@ -60,7 +60,7 @@ class Moments:
     @cached_property
     def cell_variation(self) -> Floats:
         """Each cell's indicator's sum of squares about its mean."""
-        weight = self.summary.gram.cell_weight.hi
+        weight = self.cross_products.gram.cell_weight.hi
         return weight * (1 - weight / self.weight[self.cell_group])
 
     @cached_property
@@ -101,9 +101,9 @@ def shift_matrix(design: Design, sign: int) -> Floats:
 
 def solve(moments: Moments, columns: Columns, job: Job | None = None) -> Solution:
     """Without a `job`, by plain least squares."""
-    design, gram, grouping = moments.design, moments.summary.gram, moments.grouping
+    design, gram, grouping = moments.design, moments.cross_products.gram, moments.grouping
     width, ridge = design.width, job.ridge if job else 0.0
-    rows, weight = moments.summary.totals[:, 0], moments.weight
+    rows, weight = moments.cross_products.totals[:, 0], moments.weight
     products = moments.products
     cell_products = gram.cell_products[:, : width + 1]
     # A reference cell has no rows of its own, and a weight of one leaves its zeros as they are.
@@ -114,7 +114,7 @@ def solve(moments: Moments, columns: Columns, job: Job | None = None) -> Solutio
     products = absorb(products, cell_products, cell_weight, moments.cell_group)
     result = eliminate(products, _noise(moments, columns))
 
-    kept, cells = result.kept[:, :-1], moments.sum_cells(~grouping.reference)
+    kept, cells = result.estimable[:, :-1], moments.sum_cells(~grouping.reference)
     rank = kept.sum(axis=1) + cells
     # A combination of levels that no row has is no term, whereas a number that never varies is one.
     numeric = np.array([not span.codes for span in design.spans for _ in range(span.size)], bool)
@@ -131,7 +131,7 @@ def solve(moments: Moments, columns: Columns, job: Job | None = None) -> Solutio
         kept,
         rows,
         weight,
-        moments.summary.totals[:, 1] / weight,
+        moments.cross_products.totals[:, 1] / weight,
         rows - rank,
         np.where(rows > rank, squared_error / (rows - rank), np.nan),
         np.ones(grouping.groups),
@@ -173,7 +173,7 @@ def _descend(
     products: Double, result: Elimination, solved: Mask, moments: Moments, job: Job
 ) -> tuple[Floats, list[tuple[int, float]]]:
     """Replace the exact coefficients with gradient descent's. The intercept follows from the means."""
-    free, within = result.kept[:, :-1] & solved[:, None], products.hi
+    free, within = result.estimable[:, :-1] & solved[:, None], products.hi
     if has_intercept := moments.design.formula.has_intercept:
         within = centred(products, products[:, 0], products[:, 0, 0])
         free[:, 0] = False
@@ -195,17 +195,19 @@ def _factor(result: Elimination, moments: Moments, rows: Floats) -> Floats:
     rounding = 4 * result.tolerance[:, :-1] * np.sqrt(rows[:, None] / weight)
     slack = np.maximum(np.maximum(rounding, 1e-8 * typical), 1e-150)
     return np.asarray(
-        basis / np.where(result.kept[:, :-1], np.sqrt(result.pivots[:, :-1]), slack)[:, None, :]
+        basis / np.where(result.estimable[:, :-1], np.sqrt(result.pivots[:, :-1]), slack)[:, None, :]
     )
 
 
-def _cells(moments: Moments, means: Double, weight: Floats, basis: Double, factor: Floats) -> Cells | None:
+def _cells(
+    moments: Moments, means: Double, weight: Floats, basis: Double, factor: Floats
+) -> FixedEffects | None:
     keys, group = moments.grouping.cells, moments.cell_group
     if keys is None:
         return None
     effect = Double.zeros(len(keys))
     for column in range(moments.design.width + 1):
         effect += means[:, column] * basis[group, column, -1]
-    return Cells(
+    return FixedEffects(
         keys, effect.hi, ~moments.grouping.reference / weight, times_groups(means.hi[:, :-1], group, factor)
     )

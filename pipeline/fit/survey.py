@@ -9,11 +9,11 @@ from functools import partial
 import numpy as np
 
 from pipeline.data.columns import Columns, listed
-from pipeline.data.rows import Batch, Rows
+from pipeline.data.rows import Batch, Dataset
 from pipeline.errors import InputError
 from pipeline.linalg.arrays import Floats, Mask
 from pipeline.model.design import Design
-from pipeline.model.inputs import Inputs, Reader
+from pipeline.model.inputs import InputReader, Inputs
 from pipeline.model.levels import MAX_LEVELS, Levels, Value, rule_for, tally
 from pipeline.model.sample import Segments
 from pipeline.model.terms import Variable
@@ -26,35 +26,35 @@ _MAX_EXPONENT = 120
 _MAX_WEIGHT_EXPONENT = 30
 
 # Which rows of a partition a fit may see.
-Choice = Callable[[Batch], Mask]
+RowFilter = Callable[[Batch], Mask]
 
 
 class TooFewRows(InputError):
     pass
 
 
-def training_rows(inputs: Inputs, batch: Batch, choice: Choice | None) -> Mask:
-    return inputs.usable & choice(batch) if choice else inputs.usable
+def training_rows(inputs: Inputs, batch: Batch, row_filter: RowFilter | None) -> Mask:
+    return inputs.usable & row_filter(batch) if row_filter else inputs.usable
 
 
-def find_segments(rows: Rows, by: tuple[str, ...]) -> Segments:
+def find_segments(rows: Dataset, by: tuple[str, ...]) -> Segments:
     if not by:
         return Segments()
-    counts = rows.fold(lambda batch: tally(batch.frame(by)), partial(_tallied, f"--by {','.join(by)}"))
+    counts = rows.map_reduce(lambda batch: tally(batch.frame(by)), partial(_tallied, f"--by {','.join(by)}"))
     return Segments(by, _levels(f"--by {','.join(by)}", [rule_for(rows.columns[c]) for c in by], counts))
 
 
-def with_fills(rows: Rows, reader: Reader, choice: Choice | None) -> Reader:
+def with_fills(rows: Dataset, reader: InputReader, row_filter: RowFilter | None) -> InputReader:
     """For `--missing mean`: each number's mean over the rows that will be fitted."""
     names = [v.column for v in reader.formula.variables if not v.categorical and not v.of_date]
     lenient = replace(reader, fills=dict.fromkeys(names, 1.0))
 
     def sums(batch: Batch) -> Floats:
-        chosen = training_rows(lenient.read(batch), batch, choice)
+        chosen = training_rows(lenient.read(batch), batch, row_filter)
         values = (batch.number(name)[chosen] for name in names)
         return np.array([(np.nansum(v), np.isfinite(v).sum()) for v in values])
 
-    totals = zip(names, rows.fold(sums, lambda a, b: a + b), strict=True)
+    totals = zip(names, rows.map_reduce(sums, lambda a, b: a + b), strict=True)
     return replace(reader, fills={name: float(total / count) for name, (total, count) in totals if count})
 
 
@@ -73,14 +73,14 @@ class _Range:
 
 
 @dataclass(frozen=True)
-class _Survey:
+class _ValuesSeen:
     rows: int
     causes: Counter[str]
     ranges: dict[Variable, _Range]
     counts: dict[Variable, Counter[Value]]
 
-    def __add__(self, other: "_Survey") -> "_Survey":
-        return _Survey(
+    def __add__(self, other: "_ValuesSeen") -> "_ValuesSeen":
+        return _ValuesSeen(
             self.rows + other.rows,
             self.causes + other.causes,
             {v: found + other.ranges[v] for v, found in self.ranges.items()},
@@ -88,8 +88,11 @@ class _Survey:
         )
 
 
-def survey(rows: Rows, reader: Reader, choice: Choice | None) -> Design:
-    found, formula = rows.fold(partial(_survey, reader, choice), _Survey.__add__), reader.formula
+def learn_design(rows: Dataset, reader: InputReader, row_filter: RowFilter | None) -> Design:
+    found, formula = (
+        rows.map_reduce(partial(_values_seen, reader, row_filter), _ValuesSeen.__add__),
+        reader.formula,
+    )
     if not found.rows:
         causes = listed(f"{cause} in {count:,}" for cause, count in found.causes.most_common())
         raise TooFewRows(f"none of the {rows.height:,} rows of {rows.columns.owner} can be fitted: {causes}.")
@@ -115,16 +118,16 @@ def survey(rows: Rows, reader: Reader, choice: Choice | None) -> Design:
     return design
 
 
-def _survey(reader: Reader, choice: Choice | None, batch: Batch) -> _Survey:
+def _values_seen(reader: InputReader, row_filter: RowFilter | None, batch: Batch) -> _ValuesSeen:
     inputs = reader.read(batch)
-    chosen = training_rows(inputs, batch, choice)
+    chosen = training_rows(inputs, batch, row_filter)
     every = chosen.all()
     numbers = {**inputs.numbers, reader.formula.target: inputs.response}
     if reader.weights and inputs.weight is not None:
         numbers[Variable(reader.weights)] = inputs.weight
     if not every:
         numbers = {v: x[chosen] for v, x in numbers.items()}
-    return _Survey(
+    return _ValuesSeen(
         int(chosen.sum()),
         Counter({cause: int(rows.sum()) for cause, rows in (inputs.unfit | inputs.faults).items()}),
         {v: _Range(x.min(initial=np.inf), x.max(initial=-np.inf), x.sum()) for v, x in numbers.items()},
@@ -170,7 +173,7 @@ def _centre(values: _Range, rows: int, always: bool) -> float:
     return centre if always or exact else 0.0
 
 
-def _check_sizes(reader: Reader, ranges: dict[Variable, _Range]) -> None:
+def _check_sizes(reader: InputReader, ranges: dict[Variable, _Range]) -> None:
     def check(what: str, exponent: float, limit: int) -> None:
         if abs(exponent) > limit:
             raise InputError(

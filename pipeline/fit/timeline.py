@@ -8,7 +8,7 @@ import polars as pl
 
 from pipeline.data import dates
 from pipeline.data.hashing import Hashes
-from pipeline.data.rows import Batch, Rows
+from pipeline.data.rows import Batch, Dataset
 from pipeline.errors import InputError
 from pipeline.fit.unique import repeated_hashes
 from pipeline.linalg.arrays import Floats, Ints
@@ -92,13 +92,13 @@ class Timeline:
     single: bool  # whether each segment has at most one row in a period
 
     @classmethod
-    def of(cls, rows: Rows, time: str, target: str, segments: Segments) -> Self:
+    def of(cls, rows: Dataset, time: str, target: str, segments: Segments) -> Self:
         def known(batch: Batch) -> tuple[Floats, float, int]:
             period = period_of(batch, time)
             kept = period[~np.isnan(period + batch.number(target))]
             return np.unique(kept), float(np.fmax.reduce(period, initial=-np.inf)), len(kept)
 
-        periods, end, count = rows.fold(
+        periods, end, count = rows.map_reduce(
             known, lambda a, b: (np.union1d(a[0], b[0]), max(a[1], b[1]), a[2] + b[2])
         )
         if len(periods) < 2:

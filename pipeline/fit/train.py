@@ -6,16 +6,16 @@ from functools import partial
 import numpy as np
 
 from pipeline.data.columns import Columns
-from pipeline.data.rows import Batch, Rows
-from pipeline.fit.fold import Training, add_each, observe
+from pipeline.data.rows import Batch, Dataset
+from pipeline.fit.fold import Training, add_each, encode
 from pipeline.fit.solve import Moments, Solution, solve
-from pipeline.fit.survey import Choice, TooFewRows, survey, with_fills
+from pipeline.fit.survey import RowFilter, TooFewRows, learn_design, with_fills
 from pipeline.linalg.arrays import Floats, sums_by
 from pipeline.model.fit import Fit
 from pipeline.model.formula import bind
-from pipeline.model.inputs import Reader
+from pipeline.model.inputs import InputReader
 from pipeline.model.model import Model
-from pipeline.model.sample import Lens, Segments
+from pipeline.model.sample import Encoder, Segments
 from pipeline.spec import Job
 
 
@@ -28,20 +28,22 @@ class Trained:
     model: Model
 
 
-def make_lens(rows: Rows, job: Job, segments: Segments, choice: Choice | None) -> Lens:
-    reader = Reader(bind(job.formula or "", rows.columns), job.weights)
+def learn_encoder(rows: Dataset, job: Job, segments: Segments, row_filter: RowFilter | None) -> Encoder:
+    reader = InputReader(bind(job.formula or "", rows.columns), job.weights)
     if job.missing == "mean":
-        reader = with_fills(rows, reader, choice)
-    return Lens(reader, survey(rows, reader, choice), segments)
+        reader = with_fills(rows, reader, row_filter)
+    return Encoder(reader, learn_design(rows, reader, row_filter), segments)
 
 
-def train(rows: Rows, job: Job, segments: Segments, choice: Choice | None = None) -> Trained:
-    lens = make_lens(rows, job, segments, choice)
-    training, formula = Training.of(rows, lens, choice), lens.design.formula
+def train(rows: Dataset, job: Job, segments: Segments, row_filter: RowFilter | None = None) -> Trained:
+    encoder = learn_encoder(rows, job, segments, row_filter)
+    training, formula = Training.of(rows, encoder, row_filter), encoder.design.formula
     solutions = solve_all(training, job)
     pooled = solutions[0].fit
     if not pooled.solved[0]:
-        terms = lens.design.width + (0 if pooled.cells is None else np.count_nonzero(pooled.cells.leverage))
+        terms = encoder.design.width + (
+            0 if pooled.fixed_effects is None else np.count_nonzero(pooled.fixed_effects.leverage)
+        )
         raise TooFewRows(
             f"{rows.columns.owner} has fewer usable rows ({pooled.rows[0]:,.0f}) than the model has terms "
             f"({terms:,}). Name fewer, with --features or --formula."
@@ -51,35 +53,39 @@ def train(rows: Rows, job: Job, segments: Segments, choice: Choice | None = None
     names = rows.columns.names([formula.target.column, *formula.inputs, *segments.by, job.weights])
     columns = Columns("the model", (rows.columns[name] for name in names))
     return Trained(
-        training, solutions, Model(columns, lens, solutions[0].fit, solutions[1].fit if segments else None)
+        training, solutions, Model(columns, encoder, solutions[0].fit, solutions[1].fit if segments else None)
     )
 
 
 def solve_all(training: Training, job: Job | None) -> list[Solution]:
     """Without a `job`: unweighted, unpenalised and exact."""
-    summaries = zip(training.fold(weighted=job is not None), training.groupings, strict=True)
-    design = training.lens.design
-    return [solve(Moments(design, *pair), training.rows.columns, job) for pair in summaries]
+    cross_products = zip(training.accumulate(weighted=job is not None), training.groupings, strict=True)
+    design = training.encoder.design
+    return [solve(Moments(design, *pair), training.rows.columns, job) for pair in cross_products]
 
 
 def _from_residuals(training: Training, solutions: list[Solution], job: Job) -> list[Solution]:
     """What only the rows can tell: the smearing factor, and a ridge fit's effective degrees of freedom."""
     fits = [solution.fit for solution in solutions]
-    totals = training.rows.fold(partial(_residual_sums, training.lens, training.choice, fits), add_each)
+    totals = training.rows.map_reduce(
+        partial(_residual_sums, training.encoder, training.row_filter, fits), add_each
+    )
     for i, (fit, (squares, smeared, leverage)) in enumerate(zip(fits, totals, strict=True)):
-        if training.lens.design.formula.target.function:
+        if training.encoder.design.formula.target.function:
             fit = replace(fit, smearing=smeared / fit.weight)
         if job.ridge:
-            fit = replace(fit, freedom=fit.rows - leverage, variance=squares / (fit.rows - leverage))
+            fit = replace(fit, df_resid=fit.rows - leverage, variance=squares / (fit.rows - leverage))
         fits[i] = fit
     return [replace(solution, fit=fit) for solution, fit in zip(solutions, fits, strict=True)]
 
 
-def _residual_sums(lens: Lens, choice: Choice | None, fits: list[Fit], batch: Batch) -> list[Floats]:
-    observed, chosen = observe(lens, choice, batch)
+def _residual_sums(
+    encoder: Encoder, row_filter: RowFilter | None, fits: list[Fit], batch: Batch
+) -> list[Floats]:
+    encoded, chosen = encode(encoder, row_filter, batch)
     sums = []
     for by_segment, fit in enumerate(fits):
-        sample = observed.sample(chosen, bool(by_segment))
+        sample = encoded.sample(chosen, bool(by_segment))
         residual = sample.response - fit.predict(sample)
         values = [sample.weighted(v) for v in (residual**2, np.exp(residual), fit.leverage(sample)[0])]
         sums.append(sums_by(sample.group, len(fit.solved), values).T)

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from pipeline.data.hashing import Hashes, quick
-from pipeline.data.rows import Batch, Rows, frame_of
+from pipeline.data.rows import Batch, Dataset, frame_of
 from pipeline.data.sorting import sort
 from pipeline.data.spool import Part
 
@@ -17,7 +17,7 @@ _SUSPECTS = 100
 IN_MEMORY = 1 << 22
 
 
-def repeated_hashes(rows: Rows, hashes: Callable[[Batch], Hashes]) -> Hashes:
+def repeated_hashes(rows: Dataset, hashes: Callable[[Batch], Hashes]) -> Hashes:
     """Some of those that occur twice."""
     # Most columns that are no key show it at once.
     first = _repeats(np.sort(hashes(rows.first())))
@@ -34,7 +34,7 @@ def repeated_hashes(rows: Rows, hashes: Callable[[Batch], Hashes]) -> Hashes:
     return np.concatenate(found)[:_SUSPECTS]
 
 
-def repeated_value(rows: Rows, values: Callable[[Batch], Sequence[pl.Series]]) -> tuple[Any, ...] | None:
+def repeated_value(rows: Dataset, values: Callable[[Batch], Sequence[pl.Series]]) -> tuple[Any, ...] | None:
     suspects = repeated_hashes(rows, lambda batch: quick(values(batch)))
     if not len(suspects):
         return None

@@ -8,14 +8,14 @@ from typing import Self
 import numpy as np
 
 from pipeline.data import hashing
-from pipeline.data.rows import Batch, Rows
-from pipeline.fit.metrics import Errors
-from pipeline.fit.survey import Choice
+from pipeline.data.rows import Batch, Dataset
+from pipeline.fit.metrics import ErrorSums
+from pipeline.fit.survey import RowFilter
 from pipeline.fit.timeline import Timeline, period_of
 from pipeline.linalg.arrays import Floats, Ints, Mask
 from pipeline.model.fit import find_cells
 from pipeline.model.model import Model
-from pipeline.model.sample import Observed, Segments
+from pipeline.model.sample import EncodedBatch, Segments
 
 THE_MEAN = "the mean"
 
@@ -25,9 +25,9 @@ class Split:
     """`baseline` gives NaN where it has nothing better than the segment's mean."""
 
     method: str
-    train: Choice
-    test: Choice
-    baseline: Callable[[Batch, Observed], Floats] | None = None
+    train: RowFilter
+    test: RowFilter
+    baseline: Callable[[Batch, EncodedBatch], Floats] | None = None
     description: str = ""
     baseline_name: str = THE_MEAN
 
@@ -46,9 +46,9 @@ def by_hash(identity: Sequence[str], share: float) -> Split:
     )
 
 
-def by_time(rows: Rows, timeline: Timeline, start: float, target: str, segments: Segments) -> Split:
+def by_time(rows: Dataset, timeline: Timeline, start: float, target: str, segments: Segments) -> Split:
     time = timeline.column
-    earlier = _Earlier.of(rows, timeline, start, target, segments) if timeline.single else None
+    earlier = SeasonalNaive.of(rows, timeline, start, target, segments) if timeline.single else None
     return Split(
         "time",
         lambda batch: period_of(batch, time) < start,
@@ -59,23 +59,23 @@ def by_time(rows: Rows, timeline: Timeline, start: float, target: str, segments:
     )
 
 
-def test_errors(rows: Rows, model: Model, split: Split) -> tuple[Errors, int]:
+def test_errors(rows: Dataset, model: Model, split: Split) -> tuple[ErrorSums, int]:
     """The errors of `model`, which was fitted on the training rows, and how many test rows there were."""
-    return rows.fold(partial(_errors, model, split), lambda a, b: (a[0] + b[0], a[1] + b[1]))
+    return rows.map_reduce(partial(_errors, model, split), lambda a, b: (a[0] + b[0], a[1] + b[1]))
 
 
-def _errors(model: Model, split: Split, batch: Batch) -> tuple[Errors, int]:
-    observed, tested = model.lens.observe(batch), split.test(batch)
-    baseline = model.baseline[observed.segment]
+def _errors(model: Model, split: Split, batch: Batch) -> tuple[ErrorSums, int]:
+    encoded, tested = model.encoder.encode(batch), split.test(batch)
+    baseline = model.baseline[encoded.segment]
     if split.baseline:
-        earlier = split.baseline(batch, observed)
+        earlier = split.baseline(batch, encoded)
         baseline = np.where(np.isnan(earlier), baseline, earlier)
-    errors = Errors.of(model, observed, tested, model.score(observed).prediction, baseline)
-    return errors, int((tested & observed.inputs.measured).sum())
+    errors = ErrorSums.of(model, encoded, tested, model.score(encoded).prediction, baseline)
+    return errors, int((tested & encoded.inputs.measured).sum())
 
 
 @dataclass(frozen=True)
-class _Earlier:
+class SeasonalNaive:
     """The seasonal baseline: the same period in the last year of training, else the last value known."""
 
     timeline: Timeline
@@ -84,7 +84,7 @@ class _Earlier:
     values: Floats
 
     @classmethod
-    def of(cls, rows: Rows, timeline: Timeline, start: float, target: str, segments: Segments) -> Self:
+    def of(cls, rows: Dataset, timeline: Timeline, start: float, target: str, segments: Segments) -> Self:
         periods = timeline.periods
         source = np.full(len(periods), -1)
         if timeline.cadence:
@@ -106,16 +106,16 @@ class _Earlier:
             slots = np.maximum(segments.of(batch), 0) * len(periods) + np.searchsorted(periods, period)
             return needed(slots[known], actual[known])
 
-        found = rows.fold(history, lambda a, b: needed(np.append(a[0], b[0]), np.append(a[1], b[1])))
+        found = rows.map_reduce(history, lambda a, b: needed(np.append(a[0], b[0]), np.append(a[1], b[1])))
         return cls(timeline, source, *found)
 
     @property
     def name(self) -> str:
         return "the same period a year earlier" if (self.source >= 0).any() else "the last known value"
 
-    def __call__(self, batch: Batch, observed: Observed) -> Floats:
+    def __call__(self, batch: Batch, encoded: EncodedBatch) -> Floats:
         periods = self.timeline.periods
-        first = np.maximum(observed.segment, 0) * len(periods)
+        first = np.maximum(encoded.segment, 0) * len(periods)
         place = np.minimum(np.searchsorted(periods, period_of(batch, self.timeline.column)), len(periods) - 1)
         source = self.source[place]
         same = np.where(source >= 0, find_cells(self.slots, first + source), -1)

@@ -24,7 +24,7 @@ _CODE_WORDS = {
 }
 
 
-def doubts(
+def findings_of(
     model: Model,
     inferences: Sequence[Inference],
     assessment: Assessment,
@@ -33,7 +33,7 @@ def doubts(
     drift: pl.DataFrame,
 ) -> Iterator[Finding]:
     """`test` holds the overall test metrics, and `baseline` says what they are compared with."""
-    formula = model.lens.design.formula
+    formula = model.encoder.design.formula
     target, tally = formula.target.column, assessment.tally
     yield from _degenerate(inferences[0])
     if suspects := _leaks(inferences[0]) or _leaks(inferences[-1]):
@@ -80,7 +80,7 @@ def _degenerate(pooled: Inference) -> Iterator[Finding]:
         yield _warning(
             "constant_target", f"{moments.design.formula.target.column} is the same in every fitted row."
         )
-    elif not fit.freedom[0]:
+    elif not fit.df_resid[0]:
         yield _warning(
             "saturated",
             "The model has as many terms as rows, so it passes through each of them and proves nothing.",
@@ -99,8 +99,8 @@ def _degenerate(pooled: Inference) -> Iterator[Finding]:
 def _leaks(inference: Inference) -> list[str]:
     """Where the fit is near perfect, the columns that it could not be without. A date is always known."""
     moments, fit = inference.solution.moments, inference.solution.fit
-    design, own = moments.design, fit.solved & (fit.freedom > 0)
-    total, error = moments.target_variation[own].sum(), (fit.variance * fit.freedom)[own].sum()
+    design, own = moments.design, fit.solved & (fit.df_resid > 0)
+    total, error = moments.target_variation[own].sum(), (fit.variance * fit.df_resid)[own].sum()
     if not error < (1 - _NEAR_PERFECT) * total:
         return []
     # What dropping each column alone would add to the squared error.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from pipeline.data.rows import Rows
+from pipeline.data.rows import Dataset
 from pipeline.data.spool import Spool
 from pipeline.errors import InputError
 from pipeline.extract.scan import extract
@@ -13,10 +13,10 @@ from pipeline.extract.source import reflect
 from pipeline.fit import keys, pending, scoring
 from pipeline.fit.predictions import FORECAST, carried_field
 from pipeline.fit.profile import settle_dates
-from pipeline.jobs.workplace import Workplace
+from pipeline.jobs.workplace import RunContext
 from pipeline.model.model import Model
 from pipeline.results.layout import NUMBER, Layout
-from pipeline.results.storage import Storage
+from pipeline.results.storage import PredictionTable
 from pipeline.spec import Job
 
 # `pipeline load` numbers a file's rows in this column, anew each time that it replaces the table.
@@ -24,26 +24,26 @@ _ROW_NUMBER = ("row_id",)
 
 
 @dataclass(frozen=True)
-class Arrivals:
+class PendingRows:
     """`arrived` rows are stored without their actual value. `superseded` holds stored rows' numbers."""
 
-    new: Rows
-    arrived: Rows
+    new: Dataset
+    arrived: Dataset
     superseded: list[int]
     outdated: int
 
 
-def find(place: Workplace, job: Job, model: Model, storage: Storage, spool: Spool) -> Arrivals:
-    layout, target = storage.layout, model.lens.design.formula.target.column
+def find(context: RunContext, job: Job, model: Model, storage: PredictionTable, spool: Spool) -> PendingRows:
+    layout, target = storage.layout, model.encoder.design.formula.target.column
     assert layout
-    rows = _source_rows(place, job, model, layout, spool)
+    rows = _source_rows(context, job, model, layout, spool)
     if not rows.height:
-        return Arrivals(rows, rows, [], 0)
+        return PendingRows(rows, rows, [], 0)
     fields = {column.name: carried_field(i) for i, column in enumerate(layout.columns)}
     identity = job.key or (list(fields) if not job.every else [*job.by, job.time or ""])
     by, time = (job.by, job.time) if job.horizon else ((), None)
     stored = _stored_rows(
-        place, storage, layout, {fields[name] for name in (*identity, *by, time) if name}, spool
+        context, storage, layout, {fields[name] for name in (*identity, *by, time) if name}, spool
     )
     forecast, numbers = np.zeros(stored.height, bool), pl.Series(dtype=pl.Int64)
     if layout.numbered:
@@ -63,13 +63,13 @@ def find(place: Workplace, job: Job, model: Model, storage: Storage, spool: Spoo
             "those of the predictions. Run the model again."
         )
     superseded = numbers.filter(found.superseded).to_list() if layout.numbered else []
-    return Arrivals(
+    return PendingRows(
         pending.selected(rows, found.new), pending.selected(rows, found.arrived), superseded, found.outdated
     )
 
 
-def _source_rows(place: Workplace, job: Job, model: Model, layout: Layout, spool: Spool) -> Rows:
-    source = reflect(place.source, job)
+def _source_rows(context: RunContext, job: Job, model: Model, layout: Layout, spool: Spool) -> Dataset:
+    source = reflect(context.source, job)
     names = [*scoring.needed_columns(model, source.columns), *(column.name for column in layout.columns)]
     rows = extract(source, source.columns.names(names), spool)
     if not rows.height:
@@ -85,9 +85,11 @@ def _source_rows(place: Workplace, job: Job, model: Model, layout: Layout, spool
     return settle_dates(rows, [job.time], job.date_format, known) if job.horizon and job.time else rows
 
 
-def _stored_rows(place: Workplace, storage: Storage, layout: Layout, fields: set[str], spool: Spool) -> Rows:
+def _stored_rows(
+    context: RunContext, storage: PredictionTable, layout: Layout, fields: set[str], spool: Spool
+) -> Dataset:
     names = [*sorted(fields), "actual", *(NUMBER, "kind") * layout.numbered]
-    stored = extract(reflect(place.results, Job(table=storage.table)), names, spool)
+    stored = extract(reflect(context.results, Job(table=storage.table)), names, spool)
     return stored.describing(
         replace(column, name=carried_field(i)) for i, column in enumerate(layout.columns)
     )

@@ -9,16 +9,16 @@ from sqlalchemy import Connection
 from pipeline.data.spool import Spool
 from pipeline.errors import Rejected
 from pipeline.fit.analysis import Analysis, Setting
-from pipeline.jobs.definition import Order
-from pipeline.jobs.workplace import Workplace
+from pipeline.jobs.definition import RunRequest
+from pipeline.jobs.workplace import RunContext
 from pipeline.model.stored import to_json
 from pipeline.results import figures, history, record, views, writer
 from pipeline.results.claim import Claim, tidying
-from pipeline.results.figures import Figures
+from pipeline.results.figures import ResultTables
 from pipeline.results.history import Run
 from pipeline.results.layout import Layout
-from pipeline.results.record import Record
-from pipeline.results.storage import Storage
+from pipeline.results.record import StoredRun
+from pipeline.results.storage import PredictionTable
 from pipeline.spec import Gate, Job
 
 
@@ -27,29 +27,29 @@ class Outcome:
     """`run` is this run. `record` holds its results; if it is unchanged, the published run's."""
 
     run: Run
-    record: Record
+    record: StoredRun
 
     def check(self) -> None:
         if self.run.status == "rejected":
             raise Rejected(f"run {self.run.run_id} of {self.run.model} is not published: {self.run.error}")
 
 
-def begin(order: Order, place: Workplace, held: Claim, connection: Connection) -> "Attempt":
+def begin(request: RunRequest, context: RunContext, held: Claim, connection: Connection) -> "Attempt":
     views.check_free(connection, held.model, held.model)
     shown = record.shown(connection, held.model)
     last = shown or next(iter(history.latest(connection, held.model, 1, "published")), None)
-    job, requested = order.resolve(last, ignores_case=place.source.is_sqlite)
+    job, requested = request.resolve(last, ignores_case=context.source.is_sqlite)
     if last:
         for option in ("table", "query", "where"):
-            order.check_same(last, f"--{option}", last.definition.get(option), getattr(job, option), option)
-        order.check_same(last, "source database", last.origin or "its own", place.origin or "its own")
+            request.check_same(last, f"--{option}", last.definition.get(option), getattr(job, option), option)
+        request.check_same(last, "source database", last.origin or "its own", context.origin or "its own")
         job = replace(
-            job, keep_runs=order.options.get("keep_runs") or history.keep_runs(connection, held.model)
+            job, keep_runs=request.options.get("keep_runs") or history.keep_runs(connection, held.model)
         )
-    run_id = history.begin(connection, held.model, job, requested, place.origin)
-    storage = Storage.new(held.model, run_id, held.model, job.spool)
+    run_id = history.begin(connection, held.model, job, requested, context.origin)
+    storage = PredictionTable.new(held.model, run_id, held.model, job.spool)
     held.start(connection, storage)
-    return Attempt(job, place, held, storage, shown, last)
+    return Attempt(job, context, held, storage, shown, last)
 
 
 @dataclass(frozen=True)
@@ -57,9 +57,9 @@ class Attempt:
     """`last` is the `shown` run, or the latest published one if its view is gone."""
 
     job: Job
-    place: Workplace
+    context: RunContext
     claim: Claim
-    storage: Storage
+    storage: PredictionTable
     shown: Run | None
     last: Run | None
 
@@ -74,7 +74,7 @@ class Attempt:
             ended = self._publish(
                 setting, analysis, found, facts | {"rows_predicted": counts["predicted"]}, spool
             )
-        return Outcome(ended, Record(ended, found))
+        return Outcome(ended, StoredRun(ended, found))
 
     def leave_unchanged(self, shown: Run, facts: dict[str, Any]) -> Outcome:
         lock = self.claim.lock
@@ -91,35 +91,35 @@ class Attempt:
         return Outcome(ended, published)
 
     def _publish(
-        self, setting: Setting, analysis: Analysis, found: Figures, facts: dict[str, Any], spool: Spool
+        self, setting: Setting, analysis: Analysis, found: ResultTables, facts: dict[str, Any], spool: Spool
     ) -> Run:
-        lock, watch, run_id = self.claim.lock, self.place.watch, self.storage.run_id
+        lock, monitor, run_id = self.claim.lock, self.context.monitor, self.storage.run_id
 
         def save(connection: Connection) -> None:
             found.write(connection)
             figures.write_document(connection, run_id, "model", to_json(analysis.model))
-            history.amend(connection, run_id, **facts, seconds=watch.seconds)
+            history.amend(connection, run_id, **facts, seconds=monitor.seconds)
 
-        with watch.stage("write"):
+        with monitor.stage("write"):
             storage = lock.transact(
                 lambda connection: self.storage.create(connection, _layout(setting, analysis))
             )
-            writer.fill(self.place.results, storage, analysis.parts, spool.executor)
+            writer.fill(self.context.results, storage, analysis.parts, spool.executor)
             lock.transact(save)
-        with watch.stage("publish"):
+        with monitor.stage("publish"):
             running = lock.transact(self._read)
             self.claim.publish(storage)
-            watch.disarm()
+            monitor.disarm()
             self.claim.prune(run_id, self.job.keep_runs)
         with tidying():
-            lock.transact(lambda connection: history.amend(connection, run_id, seconds=watch.seconds))
+            lock.transact(lambda connection: history.amend(connection, run_id, seconds=monitor.seconds))
             return lock.transact(self._read)
-        return replace(running, status="published", seconds=watch.seconds)
+        return replace(running, status="published", seconds=monitor.seconds)
 
     def _end(self, status: str, error: str | None, facts: dict[str, Any]) -> Run:
         def work(connection: Connection) -> Run:
             history.end(
-                connection, self.storage.run_id, status, error, **facts, seconds=self.place.watch.seconds
+                connection, self.storage.run_id, status, error, **facts, seconds=self.context.monitor.seconds
             )
             return self._read(connection)
 
@@ -132,14 +132,14 @@ class Attempt:
         assert found
         return found
 
-    def _failed_gates(self, found: Figures) -> str | None:
+    def _failed_gates(self, found: ResultTables) -> str | None:
         failures = {text: Gate.parse(text).failure(found.test) for text in self.job.require}
         return " ".join(f'"{text}" fails: {why}.' for text, why in failures.items() if why) or None
 
 
-def _figures(run_id: int, analysis: Analysis) -> Figures:
+def _figures(run_id: int, analysis: Analysis) -> ResultTables:
     costs = pl.DataFrame(analysis.costs, {"iteration": pl.Int64, "cost": pl.Float64}, orient="row")
-    return Figures.of(run_id, analysis.metrics, analysis.coefficients, analysis.diagnostics, costs)
+    return ResultTables.of(run_id, analysis.metrics, analysis.coefficients, analysis.diagnostics, costs)
 
 
 def _layout(setting: Setting, analysis: Analysis) -> Layout:

@@ -15,7 +15,7 @@ _SOURCE = [name for name, option in OPTIONS.items() if option.metadata["group"] 
 
 
 @dataclass(frozen=True)
-class Order:
+class RunRequest:
     """The `flags` that were given, and the options of the `job` in pipeline.toml that they go on top of."""
 
     flags: Mapping[str, Any]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from pipeline.data.rows import Rows
+from pipeline.data.rows import Dataset
 from pipeline.data.spool import Spool
 from pipeline.db.database import Database
 from pipeline.errors import InputError
@@ -17,8 +17,8 @@ from pipeline.export.workbook import lesson
 from pipeline.extract.scan import extract
 from pipeline.extract.source import Source, reflect
 from pipeline.fit.analysis import settle
-from pipeline.fit.plan import plan, request
-from pipeline.jobs.workplace import Workplace, scratch
+from pipeline.fit.plan import plan, plan_source
+from pipeline.jobs.workplace import RunContext, scratch
 from pipeline.results import figures, record
 from pipeline.results.history import Run
 
@@ -63,18 +63,18 @@ def opened(name: str, results_url: str) -> Iterator[tuple[Published, Spool]]:
 @contextmanager
 def source_of(published: Published, source_url: str, spool: Spool) -> Iterator[Source]:
     with Database.at(source_url, read_only=True) as database:
-        Workplace(database, published.database, spool.executor.watch).check_origin(published.run)
+        RunContext(database, published.database, spool.executor.monitor).check_origin(published.run)
         yield reflect(database, published.run.job)
 
 
-def _rows_as_fitted(run: Run, source: Source, spool: Spool) -> Rows:
+def _rows_as_fitted(run: Run, source: Source, spool: Spool) -> Dataset:
     again = f"Run the model again, with `pipeline run --name {run.model}`, and export that."
     if not run.fingerprint:
         raise InputError(
             f"the source has changed since run {run.run_id}: it has rows added by predict. {again}"
         )
     try:
-        asked = request(run.job, source.columns, source.unique)
+        asked = plan_source(run.job, source.columns, source.unique)
         planned = plan(asked, extract(source, asked.wanted, spool))
     except InputError as error:
         raise InputError(f"the source has changed since run {run.run_id}: {error}") from None

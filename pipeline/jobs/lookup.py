@@ -14,14 +14,14 @@ from pipeline.extract.source import reflect
 from pipeline.jobs.workplace import scratch
 from pipeline.results import history, record, views
 from pipeline.results.history import Run
-from pipeline.results.record import Record
+from pipeline.results.record import StoredRun
 from pipeline.spec import Job
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-def show(name: str, url: str) -> Record:
+def show(name: str, url: str) -> StoredRun:
     with Database.at(url, read_only=True) as database:
         return record.reading(database, lambda c: record.record_of(c, record.published(c, name)))
 

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 from sqlalchemy import Connection
 
-from pipeline.data.rows import Rows
+from pipeline.data.rows import Dataset
 from pipeline.data.sorting import sort
 from pipeline.data.spool import Spool
 from pipeline.errors import InputError
@@ -16,17 +16,17 @@ from pipeline.extract.scan import extract
 from pipeline.extract.source import reflect
 from pipeline.fit import keys, scoring
 from pipeline.fit.assess import Scored, score
-from pipeline.fit.metrics import Errors
+from pipeline.fit.metrics import ErrorSums
 from pipeline.fit.predictions import carried_field
 from pipeline.jobs import arrivals
-from pipeline.jobs.workplace import Workplace, computing, workplace
+from pipeline.jobs.workplace import RunContext, computing, run_context
 from pipeline.model.model import Model
 from pipeline.results import figures, history, record, views, writer
 from pipeline.results import live as live_sums
 from pipeline.results.claim import Claim, claim, tidying
 from pipeline.results.history import Run
 from pipeline.results.layout import Layout
-from pipeline.results.storage import Storage
+from pipeline.results.storage import PredictionTable
 from pipeline.spec import SCORING, Job, flag, read_options
 
 _NEW_ROWS = "new rows"
@@ -65,19 +65,19 @@ def predict(
         raise InputError("--from is empty.")
     prefix = options.get("name", other)
     views.check_prefix(prefix or "")
-    with workplace(source_url, results_url, options.get("timeout"), create=False) as place:
-        name = record.reading(place.results, lambda connection: record.known_model(connection, name))
-        with claim(place.results, name, place.watch, prefix or name) as held:
+    with run_context(source_url, results_url, options.get("timeout"), create=False) as context:
+        name = record.reading(context.results, lambda connection: record.known_model(connection, name))
+        with claim(context.results, name, context.monitor, prefix or name) as held:
             run = held.lock.transact(lambda connection: record.published(connection, name))
             job = Job.of({"table": other, **options}) if other else replace(run.job, **options)
-            storage = Storage.new(name, run.run_id, prefix, job.spool)
+            storage = PredictionTable.new(name, run.run_id, prefix, job.spool)
             model = held.lock.transact(lambda connection: _begin(connection, held, run, storage))
-            with computing(storage.spool, place.watch, job) as spool:
-                scorer = _Scorer(place, held, run, model, job, spool)
+            with computing(storage.spool, context.monitor, job) as spool:
+                scorer = _Scorer(context, held, run, model, job, spool)
                 return scorer.other_table(storage) if other else scorer.new_rows(storage)
 
 
-def _begin(connection: Connection, held: Claim, run: Run, storage: Storage) -> Model:
+def _begin(connection: Connection, held: Claim, run: Run, storage: PredictionTable) -> Model:
     if storage.prefix:
         if model := history.spelling(connection, storage.prefix):
             raise InputError(f"{model}_predictions belongs to the model {model}. Pass another --name.")
@@ -88,22 +88,22 @@ def _begin(connection: Connection, held: Claim, run: Run, storage: Storage) -> M
 
 @dataclass(frozen=True)
 class _Scorer:
-    place: Workplace
+    context: RunContext
     claim: Claim
     run: Run
     model: Model
     job: Job
     spool: Spool
 
-    def new_rows(self, work: Storage) -> Predicted:
-        watch, lock, run_id = self.place.watch, self.claim.lock, self.run.run_id
-        self.place.check_origin(self.run)
+    def new_rows(self, work: PredictionTable) -> Predicted:
+        monitor, lock, run_id = self.context.monitor, self.claim.lock, self.run.run_id
+        self.context.check_origin(self.run)
         storage = lock.transact(lambda connection: record.storage_of(connection, self.run))
         layout = storage.layout
         assert layout
-        with watch.stage("extract"):
-            found = arrivals.find(self.place, self.job, self.model, storage, self.spool)
-        with watch.stage("score"):
+        with monitor.stage("extract"):
+            found = arrivals.find(self.context, self.job, self.model, storage, self.spool)
+        with monitor.stage("score"):
             carried = [column.name for column in layout.columns]
             new, arrived = (
                 self._score(rows, carried, layout.key) if rows.height else None
@@ -111,7 +111,7 @@ class _Scorer:
             )
         both = new + arrived if new and arrived else new or arrived
 
-        def save(connection: Connection, errors: Errors) -> pl.DataFrame | None:
+        def save(connection: Connection, errors: ErrorSums) -> pl.DataFrame | None:
             writer.delete(connection, storage, found.superseded)
             for scored in filter(None, (arrived, new)):
                 writer.add(connection, storage, scored.parts, self.spool.executor, replace=scored is arrived)
@@ -121,31 +121,31 @@ class _Scorer:
 
         live = None
         if both:
-            with watch.stage("write"):
+            with monitor.stage("write"):
                 lock.transact(partial(storage.widen, longest=both.tally.longest))
                 live = lock.transact(partial(save, errors=both.errors))
-        watch.disarm()
+        monitor.disarm()
         self.claim.retire([work])
         return replace(
             self._account(storage, both, live), arrived=found.arrived.height, outdated=found.outdated
         )
 
-    def other_table(self, storage: Storage) -> Predicted:
-        watch, lock, model, job = self.place.watch, self.claim.lock, self.model, self.job
-        formula, time = model.lens.design.formula, self.run.job.time
-        with watch.stage("extract"):
-            source = reflect(self.place.source, job)
+    def other_table(self, storage: PredictionTable) -> Predicted:
+        monitor, lock, model, job = self.context.monitor, self.claim.lock, self.model, self.job
+        formula, time = model.encoder.design.formula, self.run.job.time
+        with monitor.stage("extract"):
+            source = reflect(self.context.source, job)
             given = source.columns.names(job.key)
             needed = scoring.needed_columns(model, source.columns)
             axes = source.columns.names(
-                [*model.lens.segments.by, time if time and source.columns.get(time) else None]
+                [*model.encoder.segments.by, time if time and source.columns.get(time) else None]
             )
             declared = keys.declared_key(given, source.unique)
             others = [column.name for column in source.columns if not declared and keys.may_identify(column)]
             rows = extract(source, source.columns.names([*needed, *axes, *declared, *others]), self.spool)
         if not rows.height:
             raise InputError(f"{job.source_name} has no rows{' that match --where' * bool(job.where)}.")
-        with watch.stage("score"):
+        with monitor.stage("score"):
             if self.run.job.every:
                 scoring.check_periods(rows, replace(self.run.job, date_format=job.date_format))
             key = keys.find_key(rows, given, source.unique, axes if time else (), formula.target.column)
@@ -153,33 +153,35 @@ class _Scorer:
             scored = self._score(rows, list(carried), len(key))
         columns = [rows.columns[name] for name in carried]
         layout = Layout.of(columns, len(key), scored.tally.longest, model.is_log, numbered=False)
-        with watch.stage("write"):
+        with monitor.stage("write"):
             created = lock.transact(lambda connection: storage.create(connection, layout))
-            writer.fill(self.place.results, created, scored.parts, self.spool.executor)
-        with watch.stage("publish"):
+            writer.fill(self.context.results, created, scored.parts, self.spool.executor)
+        with monitor.stage("publish"):
             method = f"table {storage.prefix}"
             self.claim.publish(
                 created, lambda connection: self._record_live(connection, method, scored.errors)
             )
-            watch.disarm()
+            monitor.disarm()
             with tidying():
                 self.claim.recover()
         return self._account(storage, scored, self._live(method, scored.errors))
 
-    def _score(self, rows: Rows, carried: list[str], key: int) -> Scored:
+    def _score(self, rows: Dataset, carried: list[str], key: int) -> Scored:
         scored = score(scoring.with_dates(self.model, rows, self.job.date_format), self.model, carried)
         by_key = [carried_field(i) for i in range(key)]
         return replace(scored, parts=sort(self.spool, scored.parts, by_key)) if key else scored
 
-    def _live(self, method: str, errors: Errors) -> pl.DataFrame | None:
+    def _live(self, method: str, errors: ErrorSums) -> pl.DataFrame | None:
         return errors.table(self.model, "live", method) if errors.rows else None
 
-    def _record_live(self, connection: Connection, method: str, errors: Errors) -> pl.DataFrame | None:
+    def _record_live(self, connection: Connection, method: str, errors: ErrorSums) -> pl.DataFrame | None:
         table = self._live(method, errors)
         figures.replace_live(connection, self.run.run_id, method, table)
         return table
 
-    def _account(self, storage: Storage, scored: Scored | None, live: pl.DataFrame | None) -> Predicted:
+    def _account(
+        self, storage: PredictionTable, scored: Scored | None, live: pl.DataFrame | None
+    ) -> Predicted:
         return Predicted(
             self.run.model,
             self.run.run_id,
@@ -188,5 +190,5 @@ class _Scorer:
             scored.tally.predicted if scored else 0,
             dict(scored.tally.notes.most_common()) if scored else {},
             None if live is None else live.row(0, named=True),
-            self.place.watch.seconds,
+            self.context.monitor.seconds,
         )

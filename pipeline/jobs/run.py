@@ -6,32 +6,32 @@ from pipeline.data.spool import Spool
 from pipeline.extract.scan import extract
 from pipeline.extract.source import reflect
 from pipeline.fit.analysis import analyse, settle
-from pipeline.fit.plan import plan, request
+from pipeline.fit.plan import plan, plan_source
 from pipeline.jobs.attempt import Attempt, Outcome, begin
-from pipeline.jobs.definition import Order, continue_from
-from pipeline.jobs.workplace import computing, workplace
+from pipeline.jobs.definition import RunRequest, continue_from
+from pipeline.jobs.workplace import computing, run_context
 from pipeline.results import views
 from pipeline.results.claim import claim
 
 
-def run(order: Order, source_url: str, results_url: str) -> Outcome:
-    views.check_prefix(order.name)
+def run(request: RunRequest, source_url: str, results_url: str) -> Outcome:
+    views.check_prefix(request.name)
     with (
-        workplace(source_url, results_url, order.options.get("timeout")) as place,
-        claim(place.results, order.name, place.watch) as held,
+        run_context(source_url, results_url, request.options.get("timeout")) as context,
+        claim(context.results, request.name, context.monitor) as held,
     ):
-        attempt = held.lock.transact(partial(begin, order, place, held))
-        with computing(attempt.storage.spool, place.watch, attempt.job) as spool:
-            return _carry_out(order, attempt, spool)
+        attempt = held.lock.transact(partial(begin, request, context, held))
+        with computing(attempt.storage.spool, context.monitor, attempt.job) as spool:
+            return _carry_out(request, attempt, spool)
 
 
-def _carry_out(order: Order, attempt: Attempt, spool: Spool) -> Outcome:
-    job, last, stage = attempt.job, attempt.last, attempt.place.watch.stage
+def _carry_out(request: RunRequest, attempt: Attempt, spool: Spool) -> Outcome:
+    job, last, stage = attempt.job, attempt.last, attempt.context.monitor.stage
     with stage("extract"):
-        source = reflect(attempt.place.source, job)
-        asked = request(job, source.columns, source.unique)
+        source = reflect(attempt.context.source, job)
+        asked = plan_source(job, source.columns, source.unique)
         if last:
-            order.check_same(
+            request.check_same(
                 last, "target", last.summary["target"], asked.outline.target, "target", "formula"
             )
         rows = extract(source, asked.wanted, spool)

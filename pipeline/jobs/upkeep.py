@@ -11,7 +11,7 @@ from pipeline.errors import InputError
 from pipeline.results import figures, history, record, views
 from pipeline.results.claim import Claim, claim, tidying
 from pipeline.results.storage import kept_runs, owners, stored
-from pipeline.watch import Watch
+from pipeline.watch import RunMonitor
 
 
 def rollback(name: str, to: int | None, url: str) -> tuple[str, int | None, int]:
@@ -70,7 +70,7 @@ def _forget(model: str, connection: Connection) -> None:
 
 @contextmanager
 def _claimed(name: str, url: str) -> Iterator[Claim]:
-    with Watch() as watch, Database.at(url) as database:
+    with RunMonitor() as monitor, Database.at(url) as database:
         model = record.reading(database, lambda connection: record.known_model(connection, name))
-        with claim(database, model, watch) as held:
+        with claim(database, model, monitor) as held:
             yield held

@@ -15,14 +15,14 @@ from pipeline.errors import InputError, TryAgain
 from pipeline.executor import executor
 from pipeline.results.history import Run
 from pipeline.spec import Job
-from pipeline.watch import Watch
+from pipeline.watch import RunMonitor
 
 
 @dataclass(frozen=True)
-class Workplace:
+class RunContext:
     source: Database
     results: Database
-    watch: Watch
+    monitor: RunMonitor
 
     @property
     def origin(self) -> str:
@@ -38,27 +38,27 @@ class Workplace:
 
 
 @contextmanager
-def workplace(
+def run_context(
     source_url: str, results_url: str, timeout: float | None = None, create: bool = True
-) -> Iterator[Workplace]:
+) -> Iterator[RunContext]:
     with (
-        Watch(timeout) as watch,
+        RunMonitor(timeout) as monitor,
         Database.at(source_url, read_only=True) as source,
         Database.at(results_url, create=create) as results,
     ):
-        watch.on_stop(source.stop)
-        watch.on_stop(results.stop)
-        yield Workplace(source, results, watch)
+        monitor.on_stop(source.stop)
+        monitor.on_stop(results.stop)
+        yield RunContext(source, results, monitor)
 
 
 @contextmanager
-def computing(folder: Path, watch: Watch, job: Job) -> Iterator[Spool]:
+def computing(folder: Path, monitor: RunMonitor, job: Job) -> Iterator[Spool]:
     """Partitions are the unit of parallel work, so BLAS gets one thread. NaN stands for a missing value."""
     with (
         threadpool_limits(1, "blas"),
         np.errstate(all="ignore"),
         spool(folder) as private,
-        executor(watch, job.workers, job.scheduler) as pool,
+        executor(monitor, job.workers, job.scheduler) as pool,
     ):
         try:
             yield Spool(private, pool)
@@ -74,5 +74,5 @@ def computing(folder: Path, watch: Watch, job: Job) -> Iterator[Spool]:
 @contextmanager
 def scratch() -> Iterator[Spool]:
     """A spool for a command that only reads, and so leaves no record of one."""
-    with Watch() as watch, computing(folder_for(None, secrets.token_hex(6)), watch, Job()) as space:
+    with RunMonitor() as monitor, computing(folder_for(None, secrets.token_hex(6)), monitor, Job()) as space:
         yield space

@@ -14,23 +14,23 @@ def special() -> Any:
     return scipy.special
 
 
-def t_quantile(freedom: Floats) -> Floats:
+def t_quantile(df: Floats) -> Floats:
     """For a 95% interval."""
-    distinct, places = np.unique(freedom, return_inverse=True)
+    distinct, places = np.unique(df, return_inverse=True)
     return np.asarray(special().stdtrit(_positive(distinct), 0.975)[places])
 
 
-def t_tails(t: Floats, freedom: Floats) -> Floats:
-    return np.asarray(2 * special().stdtr(_positive(freedom), -np.abs(t)))
+def t_tails(t: Floats, df: Floats) -> Floats:
+    return np.asarray(2 * special().stdtr(_positive(df), -np.abs(t)))
 
 
 def f_tail(f: Floats, above: Floats, below: Floats) -> Floats:
     return np.asarray(special().fdtrc(_positive(above), _positive(below), f))
 
 
-def chi2_tail(statistic: Floats, freedom: Floats) -> Floats:
-    return np.asarray(special().chdtrc(_positive(freedom), statistic))
+def chi2_tail(statistic: Floats, df: Floats) -> Floats:
+    return np.asarray(special().chdtrc(_positive(df), statistic))
 
 
-def _positive(freedom: Floats) -> Floats:
-    return np.where(freedom > 0, freedom, np.nan)
+def _positive(df: Floats) -> Floats:
+    return np.where(df > 0, df, np.nan)

@@ -21,7 +21,7 @@ class Elimination:
 
     basis: Double  # shape (groups, width, width), unit upper triangular
     pivots: Floats  # shape (groups, width), zero where not kept
-    kept: Mask
+    estimable: Mask
     tolerance: Floats  # the largest norm of a column's residual that counts as zero
 
 

@@ -9,9 +9,9 @@ from pipeline.db.database import Database
 from pipeline.errors import InputError
 from pipeline.load import append as appending
 from pipeline.load import files, names, schema, store
-from pipeline.load.columns import Column
+from pipeline.load.columns import TypedColumn
 from pipeline.load.options import Options
-from pipeline.watch import Watch
+from pipeline.watch import RunMonitor
 
 __all__ = ["Loaded", "LoadedColumn", "load"]
 
@@ -58,28 +58,28 @@ def load(
     names.check_table(table)
     mode: store.Mode = "replace" if replace else "append" if append else "create"
     reading, notes = Options(**options), list[str]()
-    with Watch() as watch, Database.at(db, create=True) as database:
+    with RunMonitor() as monitor, Database.at(db, create=True) as database:
         stored = appending.stored_columns(database, table) if append else {}
-        with watch.stage("read"):
+        with monitor.stage("read"):
             columns, source = files.read(Path(file).expanduser(), reading, appending.kinds(stored), notes)
-        with watch.stage("write"), store.claim(database, table) as lock:
+        with monitor.stage("write"), store.claim(database, table) as lock:
             found = lock.transact(lambda connection: store.existing(connection, table, mode))
             if found and append:
                 # Another load may have made or replaced the table while the file was read.
                 stored = appending.stored_columns(database, table)
                 columns = appending.conform(columns, found, stored, database.is_sqlite, notes)
-                store.append(lock, found, schema.frame(columns), watch)
+                store.append(lock, found, schema.frame(columns), monitor)
                 types = {name: column["type"] for name, column in stored.items()}
                 action, described, identity = "appended", _described(columns, types), []
             else:
                 design = schema.design(columns, [key] if isinstance(key, str) else key, database.is_sqlite)
-                store.create(lock, found or table, design, schema.frame(columns), bool(found), watch)
+                store.create(lock, found or table, design, schema.frame(columns), bool(found), monitor)
                 action, described = "replaced" if found else "created", _described(columns, design.types)
                 identity = design.key or [str(design.counter)]
     return Loaded(
-        found or table, action, len(columns[0].values), source, described, identity, notes, watch.seconds
+        found or table, action, len(columns[0].values), source, described, identity, notes, monitor.seconds
     )
 
 
-def _described(columns: list[Column], types: Mapping[str, object]) -> list[LoadedColumn]:
+def _described(columns: list[TypedColumn], types: Mapping[str, object]) -> list[LoadedColumn]:
     return [LoadedColumn(c.name, str(types[c.name]), c.values.null_count(), c.read_as) for c in columns]

@@ -15,7 +15,7 @@ from pipeline.db.catalog import catalog
 from pipeline.db.database import Database
 from pipeline.errors import InputError, did_you_mean
 from pipeline.load import names
-from pipeline.load.columns import Column, Kind
+from pipeline.load.columns import Kind, TypedColumn
 from pipeline.load.numbers import EXACT_INTEGERS
 
 SqlType = types.TypeEngine[Any]
@@ -50,8 +50,8 @@ def kinds(stored: Stored) -> dict[str, Kind]:
 
 
 def conform(
-    columns: list[Column], table: str, stored: Stored, sqlite: bool, notes: list[str]
-) -> list[Column]:
+    columns: list[TypedColumn], table: str, stored: Stored, sqlite: bool, notes: list[str]
+) -> list[TypedColumn]:
     """The columns under the table's own names, with values that it stores unchanged."""
     conformed = []
     for column in columns:

@@ -24,7 +24,7 @@ _LIKELY_MISSING = ["NA", "N/A", "n/a", "NULL", "null", "NaN", "nan"]
 
 
 @dataclass(frozen=True)
-class Column:
+class TypedColumn:
     """Typed values, the cells that they came from, and in a few words how they were read."""
 
     cells: Cells
@@ -38,7 +38,7 @@ class Column:
 
 def typed(
     table: list[Cells], options: Options, stored: Mapping[str, Kind], separator: str | None, notes: list[str]
-) -> list[Column]:
+) -> list[TypedColumn]:
     """`stored` has the kinds of the columns that these will be appended to."""
     headings = [cells.name for cells in table]
     kinds = {name: stored[found] for name in headings if (found := names.find(name, stored))}
@@ -55,13 +55,13 @@ def typed(
     marks = {s.proven[0] for s in spellings.values() if s and _is_numeric(s) and len(s.proven) == 1}
     reader = _Reader(options, marks, separator == ",", notes)
 
-    def convert(cells: Cells) -> Column:
+    def convert(cells: Cells) -> TypedColumn:
         if cells.name not in present:
-            return Column(cells, cells.values)
+            return TypedColumn(cells, cells.values)
         known = present[cells.name]
         if not known.values.count() and (cells.name in kinds or not cells.values.count()):
             notes.append(f'Column "{cells.name}" has no values.')
-            return Column(cells, known.values)
+            return TypedColumn(cells, known.values)
         spelling, kind = spellings[cells.name], kinds.get(cells.name)
         if spelling and kind == "number" and cells.name not in asked:
             _refuse_codes(spelling)
@@ -98,13 +98,13 @@ def _refuse_codes(spelling: numbers.Spelling) -> None:
         )
 
 
-def _text(cells: Cells, notes: list[str]) -> Column:
+def _text(cells: Cells, notes: list[str]) -> TypedColumn:
     if (marked := cells.values.is_in(_LIKELY_MISSING)).any():
         marker = cells.values.filter(marked)[0]
         notes.append(
             f"At {cells.first(marked)} was kept as text. If it means a missing value, pass --na {marker}."
         )
-    return Column(cells, cells.values)
+    return TypedColumn(cells, cells.values)
 
 
 @dataclass(frozen=True)
@@ -114,12 +114,14 @@ class _Reader:
     comma_separated: bool
     notes: list[str]
 
-    def column(self, cells: Cells, spelling: numbers.Spelling | None, kind: Kind | None) -> Column | None:
+    def column(
+        self, cells: Cells, spelling: numbers.Spelling | None, kind: Kind | None
+    ) -> TypedColumn | None:
         """None for a column of text."""
         if not cells.values.count():
             return None
         if cells.values.str.contains("(?i)^(?:true|false)$").all():
-            return Column(cells, cells.values.str.to_lowercase() == "true")
+            return TypedColumn(cells, cells.values.str.to_lowercase() == "true")
         if kind == "number":
             if spelling is None or not _is_numeric(spelling):
                 raise _stray(cells, cells.values.is_not_null() & (not spelling or ~spelling.readable))
@@ -135,19 +137,19 @@ class _Reader:
             column = self._numbers(spelling)
             if column and spelling.units is None and (kind == "date" or names.like_date(cells.name)):
                 days = moments.from_numbers(cells, column.values, kind == "date")
-                return Column(cells, *days) if days else column
+                return TypedColumn(cells, *days) if days else column
             return column
         if days := moments.days(cells, given, self.notes):
-            return Column(cells, *days)
+            return TypedColumn(cells, *days)
         if kind == "date":
             raise moments.no_date(cells, cells.values.is_not_null())
         if (times := moments.times(cells)) is not None:
-            return Column(cells, times)
+            return TypedColumn(cells, times)
         if spelling:
             self._report_words(cells, cells.values.is_not_null() & ~spelling.readable)
         return None
 
-    def _numbers(self, spelling: numbers.Spelling) -> Column | None:
+    def _numbers(self, spelling: numbers.Spelling) -> TypedColumn | None:
         mark = numbers.decimal_mark(spelling, self.options.decimal, self.marks, self.comma_separated)
         values, how = numbers.values(spelling, mark)
         if values is None:
@@ -155,7 +157,7 @@ class _Reader:
                 f'Column "{spelling.cells.name}" is text, which keeps every digit of its long numbers.'
             )
             return None
-        return Column(spelling.cells, values, how)
+        return TypedColumn(spelling.cells, values, how)
 
     def _report_words(self, cells: Cells, words: pl.Series) -> None:
         """A few words among numbers are mistakes. Many different ones make a column of codes."""

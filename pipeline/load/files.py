@@ -6,14 +6,14 @@ from pathlib import Path
 
 from pipeline.errors import InputError
 from pipeline.load import columns, delimited, layout, parquet, workbook
-from pipeline.load.columns import Column, Kind
+from pipeline.load.columns import Kind, TypedColumn
 from pipeline.load.grid import MAX_BYTES
 from pipeline.load.options import Options
 
 
 def read(
     path: Path, options: Options, stored: Mapping[str, Kind], notes: list[str]
-) -> tuple[list[Column], dict[str, str]]:
+) -> tuple[list[TypedColumn], dict[str, str]]:
     """The columns, and the format that they were found in."""
     data = _contents(path)
     if data.startswith(parquet.SIGNATURE):

@@ -6,13 +6,13 @@ import polars as pl
 
 from pipeline.errors import InputError
 from pipeline.load import names
-from pipeline.load.columns import Column
+from pipeline.load.columns import TypedColumn
 from pipeline.load.grid import Cells, check_size
 
 SIGNATURE = b"PAR1"
 
 
-def read(data: bytes, notes: list[str]) -> list[Column]:
+def read(data: bytes, notes: list[str]) -> list[TypedColumn]:
     try:
         scan = pl.scan_parquet(io.BytesIO(data))
         check_size(scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
@@ -29,7 +29,7 @@ def read(data: bytes, notes: list[str]) -> list[Column]:
     ]
 
 
-def _column(cells: Cells) -> Column:
+def _column(cells: Cells) -> TypedColumn:
     values, dtype = cells.values, cells.values.dtype
     if dtype.is_nested():
         raise InputError(
@@ -37,11 +37,11 @@ def _column(cells: Cells) -> Column:
         )
     if dtype.is_integer():
         integers = values.cast(pl.Int64, strict=False)
-        return Column(cells, integers if integers.count() == values.count() else values.cast(pl.String))
+        return TypedColumn(cells, integers if integers.count() == values.count() else values.cast(pl.String))
     if dtype.is_float():
         if values.is_infinite().any():
             raise InputError(f"{cells.first(values.is_infinite())} cannot be stored. Make it null or finite.")
-        return Column(cells, values.cast(pl.Float64).fill_nan(None))
+        return TypedColumn(cells, values.cast(pl.Float64).fill_nan(None))
     if isinstance(dtype, pl.Datetime | pl.Date) and (far := ~values.dt.year().is_between(1, 9999)).any():
         raise InputError(
             f'row {far.arg_true()[0] + 1}, column "{cells.name}": the year is not from 1 to 9999.'
@@ -49,9 +49,9 @@ def _column(cells: Cells) -> Column:
     if isinstance(dtype, pl.Datetime):
         if dtype.time_zone:
             values = values.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        return Column(cells, values.dt.cast_time_unit("us"), "in UTC" if dtype.time_zone else "")
+        return TypedColumn(cells, values.dt.cast_time_unit("us"), "in UTC" if dtype.time_zone else "")
     if dtype == pl.Duration:
-        return Column(cells, values.dt.total_seconds(fractional=True), "in seconds")
+        return TypedColumn(cells, values.dt.total_seconds(fractional=True), "in seconds")
     if dtype in (pl.Boolean, pl.Date, pl.Time, pl.Decimal, pl.Binary):
-        return Column(cells, values)
-    return Column(cells, values.cast(pl.String))
+        return TypedColumn(cells, values)
+    return TypedColumn(cells, values.cast(pl.String))

@@ -8,7 +8,7 @@ import polars as pl
 from pipeline.db.database import quote
 from pipeline.errors import InputError
 from pipeline.load import names
-from pipeline.load.columns import Column
+from pipeline.load.columns import TypedColumn
 
 _VARCHAR = 255
 # Of MySQL's 65,535 bytes to a row, this many are left for VARCHARs, at four to a character.
@@ -49,7 +49,7 @@ class Schema:
         return f"{'PRIMARY KEY' if self.key_is_primary else 'UNIQUE'} ({', '.join(map(quote, self.key))})"
 
 
-def design(columns: list[Column], key: Sequence[str] | None, sqlite: bool) -> Schema:
+def design(columns: list[TypedColumn], key: Sequence[str] | None, sqlite: bool) -> Schema:
     """`key` is None to look for one, and empty to number the rows whatever the file holds."""
     texts = sum(column.values.dtype == pl.String for column in columns)
     varchar = min(_VARCHAR, _VARCHAR_BYTES // (4 * max(1, texts)))
@@ -71,7 +71,7 @@ def design(columns: list[Column], key: Sequence[str] | None, sqlite: bool) -> Sc
     return Schema(types, [first.name], None if sqlite else counter, False, sqlite)
 
 
-def frame(columns: list[Column]) -> pl.DataFrame:
+def frame(columns: list[TypedColumn]) -> pl.DataFrame:
     return pl.DataFrame(
         {
             c.name: c.values.dt.to_string("%H:%M:%S%.f") if c.values.dtype == pl.Time else c.values
@@ -84,7 +84,7 @@ def has_microseconds(values: pl.Series) -> bool:
     return bool((values.dt.microsecond() != 0).any())
 
 
-def _is_id(column: Column, varchar: int) -> bool:
+def _is_id(column: TypedColumn, varchar: int) -> bool:
     values = column.values
     if not names.like_id(column.name) or values.has_nulls() or values.dtype not in (pl.Int64, pl.String):
         return False
@@ -96,7 +96,7 @@ def _is_id(column: Column, varchar: int) -> bool:
     return values.n_unique() == len(values)
 
 
-def _check_key(columns: list[Column]) -> None:
+def _check_key(columns: list[TypedColumn]) -> None:
     for column in columns:
         if column.values.has_nulls():
             raise InputError(f"{column.cells.first(column.values.is_null())} is no value for a --key.")

@@ -18,7 +18,7 @@ from pipeline.db.lock import Lock, locked
 from pipeline.errors import InputError, PipelineError
 from pipeline.executor import executor
 from pipeline.load.schema import Schema
-from pipeline.watch import Watch, log
+from pipeline.watch import RunMonitor, log
 
 Mode = Literal["create", "replace", "append"]
 
@@ -57,9 +57,9 @@ def existing(connection: Connection, table: str, mode: Mode) -> str | None:
     return stored
 
 
-def append(lock: Lock, table: str, rows: pl.DataFrame, watch: Watch) -> None:
+def append(lock: Lock, table: str, rows: pl.DataFrame, monitor: RunMonitor) -> None:
     try:
-        lock.transact(lambda connection: _insert(connection, table, rows, watch))
+        lock.transact(lambda connection: _insert(connection, table, rows, monitor))
     except Duplicate as error:
         raise InputError(
             f"the file repeats a key of {table} ({error}), so nothing was added. "
@@ -67,24 +67,26 @@ def append(lock: Lock, table: str, rows: pl.DataFrame, watch: Watch) -> None:
         ) from None
 
 
-def create(lock: Lock, table: str, schema: Schema, rows: pl.DataFrame, replaces: bool, watch: Watch) -> None:
+def create(
+    lock: Lock, table: str, schema: Schema, rows: pl.DataFrame, replaces: bool, monitor: RunMonitor
+) -> None:
     if schema.counter:
         rows = rows.with_columns(pl.int_range(1, pl.len() + 1).alias(schema.counter))
     if not lock.database.is_sqlite:
-        _create_aside(lock, table, schema, rows, replaces, watch)
+        _create_aside(lock, table, schema, rows, replaces, monitor)
         return
 
     def work(connection: Connection) -> None:
         if replaces:
             connection.exec_driver_sql(f"DROP TABLE {quote(table)}")
         connection.exec_driver_sql(schema.create(table))
-        _insert(connection, table, rows, watch)
+        _insert(connection, table, rows, monitor)
 
     lock.transact(work)
 
 
 def _create_aside(
-    lock: Lock, table: str, schema: Schema, rows: pl.DataFrame, replaces: bool, watch: Watch
+    lock: Lock, table: str, schema: Schema, rows: pl.DataFrame, replaces: bool, monitor: RunMonitor
 ) -> None:
     """MySQL commits at every CREATE and DROP, so the rows go to a work table and one RENAME is the commit."""
     database, new, old = lock.database, f"{_stem(table)}_new", f"{_stem(table)}_old"
@@ -94,7 +96,7 @@ def _create_aside(
         _execute(
             lock, f"{schema.create(new)} ENGINE=InnoDB{'' if charset == 'utf8mb4' else ' CHARSET=utf8mb4'}"
         )
-        with executor(watch, _CONNECTIONS) as pool:
+        with executor(monitor, _CONNECTIONS) as pool:
             pool.each(lambda piece: database.transact(lambda c: insert(c, new, piece)), _pieces(rows))
         for statement in schema.finish(new):
             _execute(lock, statement)
@@ -131,11 +133,11 @@ def _swap(lock: Lock, table: str, new: str, old: str) -> None:
         log.warning("the next load will drop %s: %s", old, error)
 
 
-def _insert(connection: Connection, table: str, rows: pl.DataFrame, watch: Watch) -> None:
+def _insert(connection: Connection, table: str, rows: pl.DataFrame, monitor: RunMonitor) -> None:
     pieces = _pieces(rows)
     for done, piece in enumerate(pieces, 1):
         insert(connection, table, piece)
-        watch.progress(done, len(pieces))
+        monitor.progress(done, len(pieces))
 
 
 def _pieces(rows: pl.DataFrame) -> list[pl.DataFrame]:

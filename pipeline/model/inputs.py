@@ -52,7 +52,7 @@ class Inputs:
 
 
 @dataclass(frozen=True)
-class Reader:
+class InputReader:
     """`fills` holds what stands in for a NULL number, by column."""
 
     formula: Formula

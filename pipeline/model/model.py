@@ -10,7 +10,7 @@ from pipeline.linalg.arrays import Floats, Ints
 from pipeline.linalg.distributions import t_quantile
 from pipeline.model.fit import Fit
 from pipeline.model.inputs import Causes, flag, none_of
-from pipeline.model.sample import Lens, Observed
+from pipeline.model.sample import EncodedBatch, Encoder
 
 
 @dataclass(frozen=True)
@@ -39,13 +39,13 @@ class Model:
     """`columns` describes the source's columns that the model reads."""
 
     columns: Columns
-    lens: Lens
+    encoder: Encoder
     pooled: Fit
     segmented: Fit | None
 
     @property
     def is_log(self) -> bool:
-        return self.lens.design.formula.target.function == "log"
+        return self.encoder.design.formula.target.function == "log"
 
     def by_fit(self, name: str) -> Floats:
         """A figure of `Fit` for each segment, then for the pooled fit, which is thus at -1."""
@@ -59,24 +59,24 @@ class Model:
     @cached_property
     def quantiles(self) -> Floats:
         """Shape (2, fits): Student's t for an interval, from all of a fit's rows and from all but one."""
-        return t_quantile(self.by_fit("freedom") - np.array([[0.0], [1.0]]))
+        return t_quantile(self.by_fit("df_resid") - np.array([[0.0], [1.0]]))
 
-    def score(self, observed: Observed) -> Scores:
-        inputs, height = observed.inputs, len(observed.segment)
+    def score(self, encoded: EncodedBatch) -> Scores:
+        inputs, height = encoded.inputs, len(encoded.segment)
         notes, whole = dict(inputs.faults), none_of(inputs.faults.values(), height)
         which: Ints | int = -1
         shares = [(self.pooled, whole, False)]
         if self.segmented:
-            new = observed.segment < 0
-            own = ~new & self.segmented.solved[observed.segment]
-            which = np.where(own, observed.segment, -1)
+            new = encoded.segment < 0
+            own = ~new & self.segmented.solved[encoded.segment]
+            which = np.where(own, encoded.segment, -1)
             shares = [(self.pooled, whole & ~own, False), (self.segmented, whole & own, True)]
             flag(notes, "pooled model: the segment is new", whole & new)
             flag(notes, "pooled model: the segment has too few rows", whole & ~own & ~new)
         centred, leverage = np.full((2, height), np.nan)
         known = np.ones(height, bool)
         for fit, chosen, by_segment in shares:
-            sample = observed.sample(chosen, by_segment)
+            sample = encoded.sample(chosen, by_segment)
             sample.put(centred, fit.predict(sample))
             for into, values in zip((leverage, known), fit.leverage(sample), strict=True):
                 sample.put(into, values)
@@ -94,7 +94,7 @@ class Model:
         return Scores(which, centred, leverage, weight, prediction, notes)
 
     def on_target_scale(self, centred: Floats, margin: Floats, smearing: Floats) -> Prediction:
-        response = centred + self.lens.design.target_centre
+        response = centred + self.encoder.design.target_centre
         if not self.is_log:
             return Prediction(response, margin, margin)
         # The mean needs smearing, and the interval's ends, being quantiles, do not.

@@ -10,14 +10,14 @@ from pipeline.data.rows import Batch
 from pipeline.linalg.arrays import Floats, Ints, Mask, order_by
 from pipeline.linalg.matrix import Matrix
 from pipeline.model.design import Design
-from pipeline.model.inputs import Inputs, Reader, flag
+from pipeline.model.inputs import InputReader, Inputs, flag
 from pipeline.model.levels import MAX_LEVELS, Levels
 
 A = TypeVar("A", bound=NDArray[Any])
 
 
 @dataclass(frozen=True)
-class Sample:
+class RegressionData:
     """`rows` says where in the partition each row is, and is None for all rows in their order."""
 
     rows: Ints | None
@@ -52,13 +52,13 @@ def cell_key(group: Ints, level: Ints) -> Ints:
 
 
 @dataclass(frozen=True)
-class Observed:
+class EncodedBatch:
     inputs: Inputs
     segment: Ints  # -1 for one that is not known
     segments: int
-    _all: Sample
+    _all: RegressionData
 
-    def sample(self, chosen: Mask, by_segment: bool) -> Sample:
+    def sample(self, chosen: Mask, by_segment: bool) -> RegressionData:
         """The chosen rows, in one group or in one for each segment."""
         whole = self._all
         if not by_segment and chosen.all():
@@ -67,7 +67,7 @@ class Observed:
         if by_segment:
             rows = rows[order_by(self.segment[rows], self.segments)]
         group, groups = (self.segment[rows], self.segments) if by_segment else (np.zeros_like(rows), 1)
-        return Sample(
+        return RegressionData(
             rows,
             whole.matrix.take(rows, group, groups),
             None if whole.level is None else whole.level[rows],
@@ -91,14 +91,14 @@ class Segments:
 
 
 @dataclass(frozen=True)
-class Lens:
+class Encoder:
     """All that turns a partition into samples."""
 
-    reader: Reader
+    reader: InputReader
     design: Design
     segments: Segments
 
-    def observe(self, batch: Batch) -> Observed:
+    def encode(self, batch: Batch) -> EncodedBatch:
         inputs, design = self.reader.read(batch), self.design
         codes = {factor: design.levels[factor].encode(values) for factor, values in inputs.categories.items()}
         for factor, code in codes.items():
@@ -106,11 +106,11 @@ class Lens:
             if factor.of_date:
                 unseen &= inputs.categories[factor].to_series().is_not_null().to_numpy()
             flag(inputs.faults, f"{factor.label} has a level that was not fitted", unseen)
-        everything = Sample(
+        everything = RegressionData(
             None,
             design.matrix(inputs.numbers, codes, batch.height),
             codes[design.absorbed] if design.absorbed else None,
             inputs.response - design.target_centre,
             inputs.weight,
         )
-        return Observed(inputs, self.segments.of(batch), len(self.segments), everything)
+        return EncodedBatch(inputs, self.segments.of(batch), len(self.segments), everything)

@@ -12,18 +12,18 @@ from numpy.typing import DTypeLike, NDArray
 from pipeline.data.columns import Column, Columns
 from pipeline.errors import InputError, PipelineError
 from pipeline.model.design import Design
-from pipeline.model.fit import Cells, Fit
+from pipeline.model.fit import Fit, FixedEffects
 from pipeline.model.formula import bind
-from pipeline.model.inputs import Reader
+from pipeline.model.inputs import InputReader
 from pipeline.model.levels import RULES, Levels
 from pipeline.model.model import Model
-from pipeline.model.sample import Lens, Segments
+from pipeline.model.sample import Encoder, Segments
 
 FORMAT = 1
 
 
 def to_json(model: Model) -> str:
-    reader, design, segments = model.lens.reader, model.lens.design, model.lens.segments
+    reader, design, segments = model.encoder.reader, model.encoder.design, model.encoder.segments
     document = {
         "format": FORMAT,
         "formula": design.formula.text,
@@ -69,13 +69,13 @@ def _model(document: dict[str, Any]) -> Model:
     _require(design.width == len(document["terms"]) and design.names == document["terms"], "terms")
     _require(all(design.levels.values()) and design.absorbed in (None, *design.levels), "levels")
     weights = None if document["weights"] is None else columns[document["weights"]].name
-    reader = Reader(formula, weights, {k: float(v) for k, v in document["fills"].items()})
+    reader = InputReader(formula, weights, {k: float(v) for k, v in document["fills"].items()})
     by = columns.names(document["by"])
     segments = Segments(by, _read_levels(document["segments"], len(by)))
     _require(bool(by) == bool(segments), "segments")
     return Model(
         columns,
-        Lens(reader, design, segments),
+        Encoder(reader, design, segments),
         _read_fit(document["pooled"], design, 1),
         _read_fit(document["segmented"], design, len(segments)) if by else None,
     )
@@ -103,19 +103,19 @@ def _fit_document(fit: Fit) -> dict[str, Any]:
     arrays: dict[str, NDArray[Any]] = {
         "solved": fit.solved,
         "coefficients": fit.coefficients,
-        "factor": fit.factor,
-        "kept": fit.kept,
+        "factor": fit.inverse_root,
+        "kept": fit.estimable,
         "rows": fit.rows,
         "weight": fit.weight,
         "mean": fit.mean,
-        "freedom": fit.freedom,
+        "freedom": fit.df_resid,
         "variance": fit.variance,
         "smearing": fit.smearing,
     }
-    return {**_contiguous(arrays), "cells": fit.cells and _cells_document(fit.cells)}
+    return {**_contiguous(arrays), "cells": fit.fixed_effects and _cells_document(fit.fixed_effects)}
 
 
-def _cells_document(cells: Cells) -> dict[str, Any]:
+def _cells_document(cells: FixedEffects) -> dict[str, Any]:
     return _contiguous(
         {"keys": cells.keys, "effect": cells.effect, "leverage": cells.leverage, "offset": cells.offset}
     )
@@ -136,21 +136,21 @@ def _read_fit(document: dict[str, Any], design: Design, groups: int) -> Fit:
     return Fit(
         solved=_array(document["solved"], groups, dtype=np.bool_),
         coefficients=_array(document["coefficients"], groups, width),
-        factor=_array(document["factor"], groups, width, width),
-        kept=_array(document["kept"], groups, width, dtype=np.bool_),
+        inverse_root=_array(document["factor"], groups, width, width),
+        estimable=_array(document["kept"], groups, width, dtype=np.bool_),
         rows=_array(document["rows"], groups),
         weight=_array(document["weight"], groups),
         mean=_array(document["mean"], groups),
-        freedom=_array(document["freedom"], groups),
+        df_resid=_array(document["freedom"], groups),
         variance=_array(document["variance"], groups),
         smearing=_array(document["smearing"], groups),
-        cells=_read_cells(document["cells"], groups, width) if design.absorbed else None,
+        fixed_effects=_read_cells(document["cells"], groups, width) if design.absorbed else None,
     )
 
 
-def _read_cells(document: dict[str, Any], groups: int, width: int) -> Cells:
+def _read_cells(document: dict[str, Any], groups: int, width: int) -> FixedEffects:
     count = len(document["keys"])
-    cells = Cells(
+    cells = FixedEffects(
         keys=_array(document["keys"], count, dtype=np.int64),
         effect=_array(document["effect"], count),
         leverage=_array(document["leverage"], count),

@@ -14,8 +14,8 @@ from pipeline.db.lock import Lock, locked
 from pipeline.db.migrate import upgrade
 from pipeline.errors import PipelineError, TryAgain, describe
 from pipeline.results import figures, history, views
-from pipeline.results.storage import Storage, kept_runs, stored
-from pipeline.watch import Watch, log
+from pipeline.results.storage import PredictionTable, kept_runs, stored
+from pipeline.watch import RunMonitor, log
 
 # A killed holder's lock lasts until the server notices.
 _LOCK_SECONDS = 1
@@ -34,11 +34,11 @@ class Claim:
     def database(self) -> Database:
         return self.lock.database
 
-    def start(self, connection: Connection, storage: Storage) -> None:
+    def start(self, connection: Connection, storage: PredictionTable) -> None:
         self.started = True
         storage.register(connection)
 
-    def publish(self, storage: Storage, *also: Callable[[Connection], object]) -> None:
+    def publish(self, storage: PredictionTable, *also: Callable[[Connection], object]) -> None:
         """`also` is committed with the record that it is published."""
 
         def finish(connection: Connection) -> None:
@@ -55,7 +55,7 @@ class Claim:
                 raise
             raise TryAgain(f"the results are published, and the next run will record that: {error}") from None
 
-    def swap(self, storage: Storage) -> None:
+    def swap(self, storage: PredictionTable) -> None:
         try:
             self.lock.transact(lambda connection: views.show(connection, storage))
         except Busy:
@@ -64,7 +64,7 @@ class Claim:
                 "so it cannot be replaced. The published results stand."
             ) from None
 
-    def retire(self, storages: list[Storage]) -> None:
+    def retire(self, storages: list[PredictionTable]) -> None:
         """Remove tables that no view shows."""
         with tidying():
             for storage in storages:
@@ -76,7 +76,7 @@ class Claim:
             kept = self.lock.transact(lambda connection: kept_runs(connection, self.model))
             self.retire([storage for storage in kept if storage.run_id != published][keep - 1 :])
 
-    def discard(self, storage: Storage, error: str = _DIED) -> None:
+    def discard(self, storage: PredictionTable, error: str = _DIED) -> None:
         def forget(connection: Connection) -> None:
             if history.end(connection, storage.run_id, "failed", error):
                 figures.delete(connection, storage.run_id)
@@ -106,7 +106,7 @@ class Claim:
 
 
 @contextmanager
-def claim(database: Database, name: str, watch: Watch, *other_names: str) -> Iterator[Claim]:
+def claim(database: Database, name: str, monitor: RunMonitor, *other_names: str) -> Iterator[Claim]:
     """A failure is cleared up as a crash would be, on a new connection: it may have broken the others."""
     upgrade(database)
     held = None
@@ -122,7 +122,7 @@ def claim(database: Database, name: str, watch: Watch, *other_names: str) -> Ite
                 Database(database.address, silence=_CLEAN_UP_SECONDS) as fresh,
                 locked(fresh, name, *other_names, wait=_CLEAN_UP_SECONDS - 1) as lock,
             ):
-                Claim(lock, held.model).recover(describe(watch.cause(error)))
+                Claim(lock, held.model).recover(describe(monitor.cause(error)))
         raise
 
 
@@ -135,7 +135,7 @@ def tidying() -> Iterator[None]:
         log.warning("the next run will tidy up what this one could not: %s", error)
 
 
-def _finish(storage: Storage, connection: Connection) -> None:
+def _finish(storage: PredictionTable, connection: Connection) -> None:
     if storage.is_run:
         views.complete(connection, storage.model)
         history.end(connection, storage.run_id, "published")
@@ -145,7 +145,7 @@ def _finish(storage: Storage, connection: Connection) -> None:
     storage.mark(connection, "kept")
 
 
-def _withdraw(storage: Storage, connection: Connection) -> None:
+def _withdraw(storage: PredictionTable, connection: Connection) -> None:
     """The view of a `predict --from` that did not finish is set back to the kept table."""
     if not storage.prefix or not views.may_show(connection, storage):
         return

@@ -19,7 +19,7 @@ def public_columns(table: Table) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Figures:
+class ResultTables:
     """Each frame has the public columns of its table."""
 
     metrics: pl.DataFrame

@@ -4,13 +4,13 @@ import numpy as np
 import orjson
 from sqlalchemy import Connection
 
-from pipeline.fit.metrics import Errors
+from pipeline.fit.metrics import ErrorSums
 from pipeline.results import figures
 
 _DOCUMENT = "live"
 
 
-def add(connection: Connection, run_id: int, errors: Errors) -> Errors:
+def add(connection: Connection, run_id: int, errors: ErrorSums) -> ErrorSums:
     """Add `errors` to the run's stored sums, and return the total."""
     if earlier := figures.read_document(connection, run_id, _DOCUMENT):
         errors += _from_json(earlier)
@@ -19,7 +19,7 @@ def add(connection: Connection, run_id: int, errors: Errors) -> Errors:
     return errors
 
 
-def _to_json(sums: Errors) -> str:
+def _to_json(sums: ErrorSums) -> str:
     """A list for each segment. The order within it is the stored format."""
     columns = [
         *(sums.n, sums.weight, sums.squared, sums.absolute, sums.error, sums.size),
@@ -29,9 +29,9 @@ def _to_json(sums: Errors) -> str:
     return orjson.dumps(np.column_stack(columns).tolist()).decode()
 
 
-def _from_json(text: str) -> Errors:
+def _from_json(text: str) -> ErrorSums:
     columns = np.array(orjson.loads(text), np.float64).T
-    return Errors(
+    return ErrorSums(
         n=columns[0],
         weight=columns[1],
         squared=columns[2],

@@ -14,17 +14,17 @@ from pipeline.errors import InputError, did_you_mean
 from pipeline.model.model import Model
 from pipeline.model.stored import from_json
 from pipeline.results import figures, history, views
-from pipeline.results.figures import Figures
+from pipeline.results.figures import ResultTables
 from pipeline.results.history import Run
-from pipeline.results.storage import Storage, stored
+from pipeline.results.storage import PredictionTable, stored
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Record:
+class StoredRun:
     run: Run
-    figures: Figures
+    figures: ResultTables
 
 
 def reading(database: Database, work: Callable[[Connection], T]) -> T:
@@ -58,11 +58,11 @@ def published(connection: Connection, name: str) -> Run:
     raise InputError(f"{model} has no published run. See `pipeline runs {model}`.")
 
 
-def record_of(connection: Connection, run: Run) -> Record:
-    return Record(run, Figures.read(connection, run.run_id))
+def record_of(connection: Connection, run: Run) -> StoredRun:
+    return StoredRun(run, ResultTables.read(connection, run.run_id))
 
 
-def storage_of(connection: Connection, run: Run) -> Storage:
+def storage_of(connection: Connection, run: Run) -> PredictionTable:
     for storage in stored(connection, run_id=run.run_id, prefix=run.model):
         return storage
     raise InputError(f"the predictions of run {run.run_id} are no longer kept. See --keep-runs.")

@@ -18,7 +18,7 @@ State = Literal["unfinished", "kept"]
 
 
 @dataclass(frozen=True)
-class Storage:
+class PredictionTable:
     """`prefix` begins the name of its view: the model's for a run, another for `predict --from`.
 
     The token is random, so these tables can be no user's, and a dead run can write to no other's.
@@ -108,11 +108,11 @@ class Storage:
         connection.execute(storage.delete().filter_by(token=self.token))
 
 
-def stored(connection: Connection, **which: object) -> list[Storage]:
+def stored(connection: Connection, **which: object) -> list[PredictionTable]:
     """The newest run's first."""
     rows = connection.execute(select(storage).filter_by(**which).order_by(storage.c.run_id.desc())).mappings()
     return [
-        Storage(
+        PredictionTable(
             token=row["token"],
             model=row["model"],
             run_id=row["run_id"],
@@ -125,7 +125,7 @@ def stored(connection: Connection, **which: object) -> list[Storage]:
     ]
 
 
-def kept_runs(connection: Connection, model: str) -> list[Storage]:
+def kept_runs(connection: Connection, model: str) -> list[PredictionTable]:
     return stored(connection, model=model, prefix=model, state="kept")
 
 

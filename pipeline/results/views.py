@@ -10,7 +10,7 @@ from pipeline.db.database import is_sqlite, quote
 from pipeline.db.literals import literal
 from pipeline.errors import InputError
 from pipeline.results.figures import public_columns
-from pipeline.results.storage import Storage, owners
+from pipeline.results.storage import PredictionTable, owners
 
 _FOLLOWERS = {
     "metrics": schema.metrics,
@@ -54,7 +54,7 @@ def shown_run(connection: Connection, model: str) -> int | None:
     return _run_in(connection, name)
 
 
-def may_show(connection: Connection, storage: Storage) -> bool:
+def may_show(connection: Connection, storage: PredictionTable) -> bool:
     """Whether its view reads its table, or has a definition that this account cannot see."""
     name = storage.prefix and storage.layout and catalog(connection).find(names(storage.prefix)[0])
     if not name:
@@ -63,7 +63,7 @@ def may_show(connection: Connection, storage: Storage) -> bool:
     return not definition or storage.table in definition
 
 
-def show(connection: Connection, storage: Storage) -> None:
+def show(connection: Connection, storage: PredictionTable) -> None:
     assert storage.prefix
     check_free(connection, storage.model, storage.prefix)
     sealed = "" if is_sqlite(connection) else f" WHERE NOT EXISTS (SELECT 1 FROM {storage.seal})"

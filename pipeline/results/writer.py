@@ -17,7 +17,7 @@ from pipeline.executor import Executor
 from pipeline.fit.keys import not_unique
 from pipeline.fit.predictions import VALUES, carried_field
 from pipeline.results.layout import NUMBER
-from pipeline.results.storage import Storage
+from pipeline.results.storage import PredictionTable
 
 # A transaction's rows. Few enough to share out a small table, and to roll back at once.
 BATCH_ROWS = 1 << 15
@@ -33,7 +33,7 @@ class _Batch:
     first_row: int
 
 
-def fill(database: Database, storage: Storage, parts: Sequence[Part], executor: Executor) -> None:
+def fill(database: Database, storage: PredictionTable, parts: Sequence[Part], executor: Executor) -> None:
     """On several connections, to a table that no view shows yet."""
     pieces = _batches(parts, 1)
     width = 1 if database.is_sqlite else executor.workers
@@ -44,7 +44,7 @@ def fill(database: Database, storage: Storage, parts: Sequence[Part], executor: 
 
 
 def add(
-    connection: Connection, storage: Storage, parts: Sequence[Part], executor: Executor, replace: bool
+    connection: Connection, storage: PredictionTable, parts: Sequence[Part], executor: Executor, replace: bool
 ) -> None:
     """In the caller's transaction, to a published table. With `replace`, in place of rows with their keys."""
     assert storage.layout
@@ -53,10 +53,10 @@ def add(
     pieces = _batches(parts, (last or 0) + 1)
     for batch in pieces:
         _insert(connection, storage, _rows(storage, batch), replace)
-        executor.watch.progress(batch.number + 1, len(pieces))
+        executor.monitor.progress(batch.number + 1, len(pieces))
 
 
-def delete(connection: Connection, storage: Storage, numbers: Sequence[int]) -> None:
+def delete(connection: Connection, storage: PredictionTable, numbers: Sequence[int]) -> None:
     for at in range(0, len(numbers), _DELETED_AT_ONCE):
         listing = ",".join(map(str, numbers[at : at + _DELETED_AT_ONCE]))
         connection.exec_driver_sql(f"DELETE FROM {storage.table} WHERE {NUMBER} IN ({listing})")
@@ -72,7 +72,7 @@ def _batches(parts: Sequence[Part], first_row: int) -> list[_Batch]:
     return [_Batch(number, *place) for number, place in enumerate(places)]
 
 
-def _write_once(database: Database, storage: Storage, remote: bool, batch: _Batch) -> None:
+def _write_once(database: Database, storage: PredictionTable, remote: bool, batch: _Batch) -> None:
     rows = _rows(storage, batch)
 
     def work(connection: Connection) -> None:
@@ -86,7 +86,9 @@ def _write_once(database: Database, storage: Storage, remote: bool, batch: _Batc
         (stack.enter_context(database) if remote else database).transact(work)
 
 
-def _insert(connection: Connection, storage: Storage, rows: pl.DataFrame, replace: bool = False) -> None:
+def _insert(
+    connection: Connection, storage: PredictionTable, rows: pl.DataFrame, replace: bool = False
+) -> None:
     assert storage.layout
     names = [column.name for column in storage.layout.columns]
     try:
@@ -96,7 +98,7 @@ def _insert(connection: Connection, storage: Storage, rows: pl.DataFrame, replac
         raise not_unique(tuple(names[: storage.layout.key]), f"under its collation, {value}") from None
 
 
-def _rows(storage: Storage, batch: _Batch) -> pl.DataFrame:
+def _rows(storage: PredictionTable, batch: _Batch) -> pl.DataFrame:
     """A column without values is left out, since even a NULL costs the server time."""
     layout = storage.layout
     assert layout

@@ -2,10 +2,10 @@ import polars as pl
 import pytest
 
 from pipeline.data.columns import Column, Columns
-from pipeline.data.rows import Rows
+from pipeline.data.rows import Dataset
 from pipeline.data.spool import Spool
 from pipeline.executor import executor
-from pipeline.watch import Watch
+from pipeline.watch import RunMonitor
 
 _KINDS = {pl.Int64: ("integer", "int", "BIGINT"), pl.Float64: ("number", "float", "DOUBLE")}
 
@@ -13,10 +13,10 @@ _KINDS = {pl.Int64: ("integer", "int", "BIGINT"), pl.Float64: ("number", "float"
 @pytest.fixture
 def rows_of(tmp_path):
     """`rows_of(frame, size)` spools a polars frame in partitions of that size, with no database."""
-    with executor(Watch()) as threads:
+    with executor(RunMonitor()) as threads:
 
         def spooled(frame, size=1000):
             columns = (Column(c.name, *_KINDS.get(c.dtype, ("text", "text", "VARCHAR"))) for c in frame)
-            return Rows.of(Columns("t", columns), frame.iter_slices(size), Spool(tmp_path, threads))
+            return Dataset.of(Columns("t", columns), frame.iter_slices(size), Spool(tmp_path, threads))
 
         yield spooled

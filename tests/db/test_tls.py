@@ -9,7 +9,7 @@ from pipeline.data.columns import Column
 from pipeline.db.address import parse
 from pipeline.errors import InputError
 from pipeline.extract import bulk
-from pipeline.watch import Watch
+from pipeline.watch import RunMonitor
 from tests.databases import MysqlDatabase
 from tests.faults.checks import assert_failed
 from tests.sales import sales
@@ -51,7 +51,7 @@ def url(tls, account):
 def read_in_bulk(url):
     """In a run, PyMySQL connects first, and so would hide what connectorx accepts."""
     column = Column("id", "integer", "int", "BIGINT")
-    return bulk.read(parse(url), True, "SELECT id AS c0 FROM sales", [column], Path(), Watch())
+    return bulk.read(parse(url), True, "SELECT id AS c0 FROM sales", [column], Path(), RunMonitor())
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from pipeline.data.columns import Column, Columns
-from pipeline.data.rows import Rows
+from pipeline.data.rows import Dataset
 from pipeline.export.report.curve import Curve
 from pipeline.export.report.evidence import sample
 from pipeline.export.report.series import Series
@@ -143,7 +143,7 @@ def test_without_its_source_the_report_lacks_only_the_curve(sqlite, cli):
 def test_a_sample_draws_evenly_from_all_partitions():
     columns = Columns("t", [Column("n", "integer", "int", "BIGINT")])
     with scratch() as spool:
-        rows = Rows.of(columns, pl.DataFrame({"n": range(10_000)}).iter_slices(700), spool)
+        rows = Dataset.of(columns, pl.DataFrame({"n": range(10_000)}).iter_slices(700), spool)
         drawn = sample(rows, 2000).to_series()
     assert drawn.n_unique() == len(drawn) == 2000
     assert np.histogram(drawn[:1000], 4, (0, 10_000))[0] == pytest.approx([250] * 4, abs=50)

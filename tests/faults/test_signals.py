@@ -63,10 +63,10 @@ def test_a_signal_stops_a_blocked_read(published, sent, status):
         started(*gated(published, condition), **HEEDING) as process,
     ):
         stopped()
-        [carrier] = psutil.Process(process.pid).children()
+        [worker] = psutil.Process(process.pid).children()
         send(process, sent)
         assert_stopped(process, status, published)
-        assert is_gone(carrier)
+        assert is_gone(worker)
     assert whole_run(published, 500) == 1
 
 
@@ -113,9 +113,9 @@ def test_sigterm_stops_a_run_whose_server_is_silent(published, proxy):
 def test_the_reading_process_dies_with_a_killed_run(published):
     with gate(published, 250) as (condition, stopped), started(*gated(published, condition)) as process:
         stopped()
-        [carrier] = psutil.Process(process.pid).children()
+        [worker] = psutil.Process(process.pid).children()
         process.kill()
-        until(lambda: is_gone(carrier))
+        until(lambda: is_gone(worker))
     assert len(list(Path().glob("pipeline-*"))) == 1
     pipeline.run("sales", db=published.url)
     assert "killed" in published.value("SELECT error FROM pipeline_runs WHERE status = 'failed'")

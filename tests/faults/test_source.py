@@ -8,7 +8,7 @@ from pipeline.data.columns import Column
 from pipeline.db.database import Database
 from pipeline.errors import InputError
 from pipeline.extract import bulk
-from pipeline.watch import Watch
+from pipeline.watch import RunMonitor
 from tests.faults.checks import HANG_SECONDS, READ, assert_failed, assert_tidy, run_arguments, whole_run
 from tests.sales import append, estimates, sales
 
@@ -85,7 +85,7 @@ def test_the_bulk_session_is_read_only_by_itself(trap):
     with Database.at(trap.url) as database:
         address, encrypted = database.address, bulk.is_encrypted(database)
     with pytest.raises(InputError, match="READ ONLY"):
-        bulk.read(address, encrypted, "SELECT bump() AS c0 FROM sales", [column], Path(), Watch())
+        bulk.read(address, encrypted, "SELECT bump() AS c0 FROM sales", [column], Path(), RunMonitor())
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.data.columns import Column, Columns
-from pipeline.data.rows import Rows
+from pipeline.data.rows import Dataset
 from pipeline.fit import unique
 from pipeline.jobs.workplace import scratch
 
@@ -20,6 +20,6 @@ def test_a_repeat_in_any_partition_is_found(monkeypatch, in_memory, parts):
         Columns("t", [Column("k", "integer", "int", "INT")]),
     )
     with scratch() as spool:
-        rows = Rows.of(columns, (pl.DataFrame({"k": part}) for part in parts), spool)
+        rows = Dataset.of(columns, (pl.DataFrame({"k": part}) for part in parts), spool)
         found = unique.repeated_value(rows, lambda batch: [batch.raw("k")])
     assert values.count(found[0]) > 1 if found else len(set(values)) == len(values)

@@ -68,4 +68,4 @@ def test_a_rounded_combination_is_dropped_and_a_near_one_kept(seed):
     mixed, near = random.normal(0, 1, (2, 3)) @ base
     values = np.vstack([base, mixed, near * (1 + random.normal(0, 1e-9, 200))])
     noise = 1e-13 * np.linalg.norm(values, axis=1)[None]
-    assert eliminate(dense_gram(values, np.zeros(200, int), 1), noise).kept.tolist() == [[1, 1, 1, 0, 1]]
+    assert eliminate(dense_gram(values, np.zeros(200, int), 1), noise).estimable.tolist() == [[1, 1, 1, 0, 1]]

@@ -9,17 +9,19 @@ import polars as pl
 import pytest
 
 from pipeline.fit.solve import shift_matrix
-from pipeline.fit.survey import survey
+from pipeline.fit.survey import learn_design
 from pipeline.model.formula import bind
-from pipeline.model.inputs import Reader
-from pipeline.model.sample import Lens, Segments
+from pipeline.model.inputs import InputReader
+from pipeline.model.sample import Encoder, Segments
 from tests.fit.oracle import close, seeded, term_name
 
 
 def raw_columns(rows, formula):
-    reader = Reader(bind(formula, rows.columns))
-    design = survey(rows, reader, None)
-    sample = Lens(reader, design, Segments()).observe(rows.first()).sample(np.ones(rows.height, bool), False)
+    reader = InputReader(bind(formula, rows.columns))
+    design = learn_design(rows, reader, None)
+    sample = (
+        Encoder(reader, design, Segments()).encode(rows.first()).sample(np.ones(rows.height, bool), False)
+    )
     return pd.DataFrame(sample.matrix.toarray() @ shift_matrix(design, +1), columns=design.names)
 
 

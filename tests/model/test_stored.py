@@ -33,7 +33,7 @@ def trained(rows_of, monkeypatch):
 
 
 def scored(model, rows):
-    [scores] = rows.map(lambda batch: model.score(model.lens.observe(batch)))
+    [scores] = rows.map(lambda batch: model.score(model.encoder.encode(batch)))
     return np.array([scores.prediction.value, scores.prediction.above, scores.prediction.below])
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from pipeline.data.columns import Column, Columns
 from pipeline.data.dates import ISO
-from pipeline.data.rows import Batch, Rows, frame_of
+from pipeline.data.rows import Batch, Dataset, frame_of
 from pipeline.data.spool import Spool
 from pipeline.export.published import Published
 from pipeline.export.report.evidence import DRAWN_POINTS, sample
@@ -22,7 +22,7 @@ _GRID = 300
 
 def has_curve(published: Published) -> bool:
     """Segments have a curve each, and a model of time has its own chart."""
-    formula, job = published.model.lens.design.formula, published.run.job
+    formula, job = published.model.encoder.design.formula, published.run.job
     smooth = all(variable.of_date or not variable.categorical for variable in formula.variables)
     return len(formula.inputs) == 1 and smooth and not (job.by or job.every or job.time in formula.inputs)
 
@@ -43,7 +43,7 @@ class Curve:
     @classmethod
     def read(cls, published: Published, source: Source, spool: Spool) -> Self | None:
         model = published.model
-        formula = model.lens.design.formula
+        formula = model.encoder.design.formula
         (name,), target = formula.inputs, formula.target.column
         needed_columns(model, source.columns)
         rows = extract(source, source.columns.names([name, target]), spool)
@@ -51,12 +51,12 @@ class Curve:
             return None
         pattern = model.columns[name].date_format if formula.variables[0].of_date else None
         rows = rows.describing([replace(rows.columns[name], date_format=pattern)])
-        drawn = Rows.of(rows.columns, [sample(rows, DRAWN_POINTS)], spool).first()
+        drawn = Dataset.of(rows.columns, [sample(rows, DRAWN_POINTS)], spool).first()
         x, y = drawn.days(name), drawn.number(target)
         if np.isnan(x).all():
             return None
         grid = np.linspace(np.nanmin(x), np.nanmax(x), _GRID)
-        prediction = model.score(model.lens.observe(_batch(name, grid, bool(pattern), spool))).prediction
+        prediction = model.score(model.encoder.encode(_batch(name, grid, bool(pattern), spool))).prediction
         value = prediction.value
         return cls(name, bool(pattern), x, y, grid, value, value - prediction.below, value + prediction.above)
 
@@ -66,4 +66,4 @@ def _batch(name: str, grid: Floats, dated: bool, spool: Spool) -> Batch:
     if dated:
         column = Column(name, "date", "text", "DATETIME", date_format=ISO)
         values = (values * 86_400_000).cast(pl.Int64).cast(pl.Datetime("ms")).cast(pl.String)
-    return Rows.of(Columns("the curve", [column]), [frame_of([values])], spool).first()
+    return Dataset.of(Columns("the curve", [column]), [frame_of([values])], spool).first()

@@ -26,7 +26,7 @@ class Effects:
     @cached_property
     def table(self) -> pl.DataFrame:
         """With `owner`, the label of the formula's term that each coefficient belongs to."""
-        design = self.published.model.lens.design
+        design = self.published.model.encoder.design
         owners = [span.term.label for span in design.spans for _ in range(span.size)]
         owner = pl.col("term").replace_strict(
             dict(zip(design.names, owners, strict=True)),
@@ -40,7 +40,7 @@ class Effects:
 
     def clearest(self) -> pl.DataFrame:
         """In the formula's order. A factor of many levels does not crowd the other terms out."""
-        intercept = self.published.model.lens.design.formula.has_intercept
+        intercept = self.published.model.encoder.design.formula.has_intercept
         slopes = self.table.with_row_index().slice(int(intercept)).drop_nulls("estimate")
         later = pl.col("strength").rank("ordinal", descending=True).over("owner") > _LEVELS_FIRST
         return slopes.sort(later, -pl.col("strength")).head(_SHOWN).sort("index")
@@ -50,7 +50,7 @@ class Effects:
 
     def _sentences(self) -> Iterator[str]:
         """A variable in several terms has no one effect."""
-        formula, table = self.published.model.lens.design.formula, self.table.drop_nulls("estimate")
+        formula, table = self.published.model.encoder.design.formula, self.table.drop_nulls("estimate")
         uses = Counter(_quantity(variable) for term in formula.terms for variable, _ in term.powers)
         noise = (
             0.0
@@ -85,7 +85,7 @@ class Effects:
                 variable.function
             )
             return step and f"{step}, {self._change(estimate)}."
-        labels = self.published.model.lens.design.levels[variable].labels
+        labels = self.published.model.encoder.design.levels[variable].labels
         effects = {term[len(variable.label) + 1 : -1]: b for term, b in own.select("term", "estimate").rows()}
         effects.setdefault(labels[0], 0.0)
         low, high = min(effects, key=effects.__getitem__), max(effects, key=effects.__getitem__)

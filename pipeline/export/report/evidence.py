@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from sqlalchemy import Connection, select
 
-from pipeline.data.rows import Batch, Rows
+from pipeline.data.rows import Batch, Dataset
 from pipeline.data.spool import Spool, starts
 from pipeline.db.database import quote
 from pipeline.db.schema import metrics
@@ -24,11 +24,11 @@ WORST = 10
 _RUNS = 30
 
 
-def stored(published: Published, names: list[str], where: str | None, spool: Spool) -> Rows:
+def stored(published: Published, names: list[str], where: str | None, spool: Spool) -> Dataset:
     return extract(reflect(published.database, Job(query=published.predictions, where=where)), names, spool)
 
 
-def sample(rows: Rows, size: int) -> pl.DataFrame:
+def sample(rows: Dataset, size: int) -> pl.DataFrame:
     """Up to `size` rows, in random order. The same rows give the same sample."""
     names, random = [column.name for column in rows.columns], np.random.default_rng(0)
     chosen, frames = random.choice(rows.height, min(size, rows.height), replace=False), []

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from pipeline.data.rows import Batch, Rows
+from pipeline.data.rows import Batch, Dataset
 from pipeline.data.spool import Spool
 from pipeline.export.published import Published
 from pipeline.export.report.evidence import stored
@@ -48,7 +48,7 @@ class Series:
             period = period_of(batch, time)
             columns = {name: batch.number(name) for name in _VALUES} | {
                 "period": np.round(period / step) * step if step else period,
-                "segment": model.lens.segments.levels.encode(batch.frame(by))
+                "segment": model.encoder.segments.levels.encode(batch.frame(by))
                 if by
                 else np.full(batch.height, _ALL),
             }
@@ -61,22 +61,22 @@ class Series:
                 pl.col("forecast", *_VALUES).sum(), pl.col(_VALUES).count().name.prefix("n_")
             )
 
-        table = rows.fold(sums, lambda a, b: pl.concat([a, b]).group_by("segment", "period").sum())
-        summed, labels = bool(by and (job.every or job.horizon)), model.lens.segments.levels.labels
+        table = rows.map_reduce(sums, lambda a, b: pl.concat([a, b]).group_by("segment", "period").sum())
+        summed, labels = bool(by and (job.every or job.horizon)), model.encoder.segments.levels.labels
         keep = MAX_PERIODS + job.horizon
         overall = _periods(table, summed, _ALL)
         segments = {labels[segment]: _periods(table, summed, segment).tail(keep) for segment in largest}
         return cls(overall.tail(keep), segments, bool(pattern), summed, overall.height > keep)
 
 
-def _step(rows: Rows, time: str) -> float:
+def _step(rows: Dataset, time: str) -> float:
     """A time that is a number may differ in every row. The width of bins that are too narrow to see."""
 
     def ends(batch: Batch) -> tuple[float, float]:
         values = batch.number(time)
         return np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
 
-    low, high = rows.fold(ends, lambda a, b: (min(a[0], b[0]), max(a[1], b[1])))
+    low, high = rows.map_reduce(ends, lambda a, b: (min(a[0], b[0]), max(a[1], b[1])))
     return float(2.0 ** np.ceil(np.log2((high - low) / (MAX_PERIODS - 2))))
 
 

@@ -39,13 +39,13 @@ class Equation:
         return case(branches, value)
 
     def _of(self, fit: Fit, group: int) -> str:
-        design, coefficients = self.model.lens.design, fit.coefficients[group].copy()
+        design, coefficients = self.model.encoder.design, fit.coefficients[group].copy()
         if design.target_centre:
             coefficients[0] += design.target_centre
         terms = list(self._terms(coefficients, 0.0))
-        if fit.cells:
+        if fit.fixed_effects:
             # Without an ELSE: a level that this group lacks is not determined.
-            terms.append(self._by_cell(fit, group, fit.cells.effect, None))
+            terms.append(self._by_cell(fit, group, fit.fixed_effects.effect, None))
         value = _sum(terms)
         if self.model.is_log:
             smearing = float(fit.smearing[group])
@@ -56,35 +56,37 @@ class Equation:
 
     def _strays(self, fit: Fit, group: int) -> Iterator[str]:
         """How far a row lies along each direction that the fitted rows say nothing about."""
-        for dropped in np.flatnonzero(~fit.kept[group]):
-            terms = list(self._terms(fit.factor[group, :, dropped], _NEGLIGIBLE))
-            if fit.cells:
-                terms.append("-" + self._by_cell(fit, group, fit.cells.offset[:, dropped], "0"))
+        for dropped in np.flatnonzero(~fit.estimable[group]):
+            terms = list(self._terms(fit.inverse_root[group, :, dropped], _NEGLIGIBLE))
+            if fit.fixed_effects:
+                terms.append("-" + self._by_cell(fit, group, fit.fixed_effects.offset[:, dropped], "0"))
             yield _sum(terms)
 
     def _terms(self, weights: Floats, negligible: float) -> Iterator[str]:
-        for span, product in zip(self.model.lens.design.spans, self._products, strict=True):
+        for span, product in zip(self.model.encoder.design.spans, self._products, strict=True):
             least = 0.0 if product else negligible
             pairs = zip(span.combinations(), weights[span.columns].tolist(), strict=True)
             if table := {codes: double(weight) for codes, weight in pairs if abs(weight) > least}:
                 yield lookup_codes([self.columns[f] for f in span.term.factors], table, "0") + product
 
     def _by_cell(self, fit: Fit, group: int, values: Floats, otherwise: str | None) -> str:
-        absorbed = self.model.lens.design.absorbed
-        assert fit.cells
+        absorbed = self.model.encoder.design.absorbed
+        assert fit.fixed_effects
         assert absorbed
-        own = slice(*np.searchsorted(fit.cells.keys, [group * MAX_LEVELS, (group + 1) * MAX_LEVELS]))
-        pairs = zip((fit.cells.keys[own] % MAX_LEVELS).tolist(), values[own].tolist(), strict=True)
+        own = slice(*np.searchsorted(fit.fixed_effects.keys, [group * MAX_LEVELS, (group + 1) * MAX_LEVELS]))
+        pairs = zip((fit.fixed_effects.keys[own] % MAX_LEVELS).tolist(), values[own].tolist(), strict=True)
         table = {level: double(value) for level, value in pairs if not otherwise or abs(value) > _NEGLIGIBLE}
         return lookup(self.columns[absorbed], table, otherwise)
 
     @cached_property
     def _products(self) -> list[str]:
-        return ["".join(f" * {number}" for number in self._numbers(s)) for s in self.model.lens.design.spans]
+        return [
+            "".join(f" * {number}" for number in self._numbers(s)) for s in self.model.encoder.design.spans
+        ]
 
     def _numbers(self, span: Span) -> Iterator[str]:
         for variable, power in span.term.numbers.items():
-            centre = self.model.lens.design.centres[variable] if span.shifted else 0.0
+            centre = self.model.encoder.design.centres[variable] if span.shifted else 0.0
             column = self.columns[variable]
             yield from [f"({column} - {self.dialect.constant(centre)})" if centre else column] * power
 

@@ -62,7 +62,7 @@ def segment(model: Model, columns: Sequence[Levels], codes: Sequence[str]) -> st
     assert model.segmented
     table = {
         tuple(levels.code((part,)) for levels, part in zip(columns, spellings[0], strict=True)): str(number)
-        for number, spellings in enumerate(model.lens.segments.levels.spellings)
+        for number, spellings in enumerate(model.encoder.segments.levels.spellings)
         if model.segmented.solved[number]
     }
     return lookup_codes(codes, table, None)

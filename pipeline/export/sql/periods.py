@@ -10,14 +10,16 @@ _UNION_PARTS = 400
 
 
 @dataclass(frozen=True)
-class Grouping:
+class PeriodGrouping:
     """Rows of one segment agree on `keys`. Any of them can give the columns that are `shared`."""
 
     keys: Sequence[str]
     shared: Sequence[str]
 
 
-def add_forecast(steps: Steps, segments: Grouping, moment: str, days: Sequence[Mapping[str, str]]) -> None:
+def add_forecast(
+    steps: Steps, segments: PeriodGrouping, moment: str, days: Sequence[Mapping[str, str]]
+) -> None:
     """A row for each segment on each day that the source has not reached. A day gives some columns."""
     latest = f"(SELECT MAX({moment}) FROM {steps.last})"
     blank = _blank_rows(steps, segments, days)
@@ -26,7 +28,7 @@ def add_forecast(steps: Steps, segments: Grouping, moment: str, days: Sequence[M
 
 
 def aggregate(
-    steps: Steps, segments: Grouping, period: str, days: Sequence[str], averaged: Sequence[str]
+    steps: Steps, segments: PeriodGrouping, period: str, days: Sequence[str], averaged: Sequence[str]
 ) -> None:
     """A row for each segment in each of the run's periods, and in each later one where it has rows."""
     blank = _blank_rows(steps, segments, [{period: day} for day in days])
@@ -40,11 +42,11 @@ def aggregate(
     steps.replace("periods", select, [period, *segments.keys, *segments.shared, *averaged])
 
 
-def _of_segment(segments: Grouping) -> list[str]:
+def _of_segment(segments: PeriodGrouping) -> list[str]:
     return [*segments.keys, *(f"MIN({column}) AS {column}" for column in segments.shared)]
 
 
-def _blank_rows(steps: Steps, segments: Grouping, days: Sequence[Mapping[str, str]]) -> str:
+def _blank_rows(steps: Steps, segments: PeriodGrouping, days: Sequence[Mapping[str, str]]) -> str:
     known = {*segments.keys, *segments.shared, *days[0]}
     listing = ", ".join(column if column in known else "NULL" for column in steps.columns)
     selects = ["SELECT " + ", ".join(f"{sql} AS {column}" for column, sql in day.items()) for day in days]

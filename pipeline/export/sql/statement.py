@@ -8,7 +8,7 @@ from pipeline.export.sql.dates import Moment
 from pipeline.export.sql.dialect import MYSQL, SQLITE, double
 from pipeline.export.sql.equation import Equation
 from pipeline.export.sql.levels import Coder
-from pipeline.export.sql.periods import Grouping
+from pipeline.export.sql.periods import PeriodGrouping
 from pipeline.export.sql.steps import Steps
 from pipeline.export.sql.survey import Survey
 from pipeline.extract.source import Source, filtered
@@ -47,7 +47,7 @@ class _Builder:
 
     def _read(self) -> None:
         steps, dialect, columns = self.steps, self.dialect, self.source.columns
-        variables = self.model.lens.design.formula.variables
+        variables = self.model.encoder.design.formula.variables
         dated = {v.column: self.model.columns[v.column] for v in variables if v.of_date}
         if time := self.survey.time:
             dated[self.job.time or ""] = time
@@ -73,11 +73,11 @@ class _Builder:
             return read if self.dialect.is_sqlite else self.dialect.text.format(read)
         return self.dialect.exact.format(quote(column.name) if column.storage == "text" else read)
 
-    def _segments(self) -> tuple[str | None, Grouping]:
+    def _segments(self) -> tuple[str | None, PeriodGrouping]:
         steps, by = self.steps, self.job.by
         if not self.model.segmented:
-            return None, Grouping((), ())
-        columns = levels.by_column(self.model.lens.segments.levels)
+            return None, PeriodGrouping((), ())
+        columns = levels.by_column(self.model.encoder.segments.levels)
         coders = [
             Coder(self.dialect, own, self.survey.spellings.get(name, ()))
             for name, own in zip(by, columns, strict=True)
@@ -97,9 +97,9 @@ class _Builder:
         ]
         steps.close("segments")
         shared = [held[name] for name in by for held in (self.carried, self.values)]
-        return segment, Grouping([*codes, *unseen], [segment, *shared])
+        return segment, PeriodGrouping([*codes, *unseen], [segment, *shared])
 
-    def _make_periods(self, grouping: Grouping) -> None:
+    def _make_periods(self, grouping: PeriodGrouping) -> None:
         name, start = self.job.time or "", self.dialect.period[self.job.every or ""]
         period = self.steps.define("period", start.format(self.moments[name].value))
         self.steps.close("starts")
@@ -109,7 +109,7 @@ class _Builder:
         self.carried[name], self.moments[name] = period, Moment(period)
         self.values[name] = self.dialect.text.format(period)
 
-    def _add_forecast(self, time: Column, grouping: Grouping) -> None:
+    def _add_forecast(self, time: Column, grouping: PeriodGrouping) -> None:
         name = self.job.time or ""
         moment, days = self.moments[name], []
         for spelled, day in self.survey.days:
@@ -127,7 +127,7 @@ class _Builder:
         return self.dialect.period["day"].format(self.dialect.constant(day))
 
     def _variables(self) -> dict[Variable, str]:
-        steps, design = self.steps, self.model.lens.design
+        steps, design = self.steps, self.model.encoder.design
         coders = {
             factor: Coder(
                 self.dialect, own, () if factor.of_date else self.survey.spellings.get(factor.column, ())
@@ -154,7 +154,7 @@ class _Builder:
             return f"{days} + {moment.fraction} / 864e2" if moment.fraction else days
         if variable.categorical:
             return self.values[name]
-        value, fills = f"{self.values[name]} * 1e0", self.model.lens.reader.fills
+        value, fills = f"{self.values[name]} * 1e0", self.model.encoder.reader.fills
         if name in fills:
             value = f"COALESCE({value}, {double(fills[name])})"
         return TRANSFORMS[function].sql.format(value) if function else value

@@ -37,7 +37,7 @@ class Survey:
     def of(cls, published: Published, source: Source, spool: Spool) -> Self:
         model, job = published.model, published.run.job
         needed_columns(model, source.columns)
-        factors = [v.column for v in model.lens.design.levels if not v.of_date]
+        factors = [v.column for v in model.encoder.design.levels if not v.of_date]
         folded = [name for name in (*factors, *job.by) if rule_for(model.columns[name]) == "folded"]
         time = job.time if job.every or job.horizon else None
         if not (names := source.columns.names([*folded, time])):

@@ -31,7 +31,7 @@ class _Writer:
         self.names = [regressor.name for regressor in lesson.regressors]
         self.height, self.width = lesson.x.shape
         self.y = design.range(1, self.width, self.height)
-        weights = self.model.lens.reader.weights
+        weights = self.model.encoder.reader.weights
         self.weights = self.rows.column(weights) if weights else None
         self.label_width = min(max(WIDTH, *(len(name) + 2 for name in self.names)), 50)
 
@@ -86,7 +86,7 @@ class _Writer:
 
     def _write_predictions(self, first: int, figures: dict[str, str]) -> None:
         lesson, sheet, logs = self.lesson, self.predictions, self.model.is_log
-        design, target = self.rows.design, self.model.lens.design.formula.target.column
+        design, target = self.rows.design, self.model.encoder.design.formula.target.column
         heads = ["Actual", "Predicted", "Error", "Squared error", "Predicted by the pipeline"]
         sheet.put_across(0, 0, heads + ["Xb", "Actual / exp(Xb)"] * logs)
         product = (
@@ -130,7 +130,7 @@ class _Writer:
 
     def _notes(self) -> list[str]:
         published = self.lesson.published
-        dropped = [name for name in self.model.lens.design.names if name not in self.names]
+        dropped = [name for name in self.model.encoder.design.names if name not in self.names]
         unfit = published.run.summary["rows"]["read"] - self.height
         notes = {
             "Data holds the rows. Edit a blue cell, and all but the pipeline's own figures follow.": True,

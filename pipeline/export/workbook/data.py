@@ -59,7 +59,7 @@ class DataSheets:
     @cached_property
     def _places(self) -> dict[Field, int]:
         published = self.lesson.published
-        reader = published.model.lens.reader
+        reader = published.model.encoder.reader
         read = [*map(_field, (*reader.formula.variables, reader.formula.target))]
         read += [(reader.weights, "number")] if reader.weights else []
         keys = [(name, "key") for name in published.carried if name not in {column for column, _ in read}]
@@ -71,7 +71,7 @@ class DataSheets:
 
     def _write_data(self) -> None:
         lesson, batch, height = self.lesson, self.lesson.batch, self.lesson.batch.height
-        levels = lesson.published.model.lens.design.levels
+        levels = lesson.published.model.encoder.design.levels
         for factor, place in self._factors.items():
             assert self.levels
             self.levels.put(0, place, factor.label, "head")
@@ -96,7 +96,7 @@ class DataSheets:
         self.data.cells.ignore_errors({"number_stored_as_text": texts})
 
     def _write_design(self) -> None:
-        lesson, target = self.lesson, self.lesson.published.model.lens.design.formula.target
+        lesson, target = self.lesson, self.lesson.published.model.encoder.design.formula.target
         names = [regressor.name for regressor in lesson.regressors]
         self.design.put_across(0, 0, [*names, f"Y: {target.label}"])
         for row, (values, response) in enumerate(zip(lesson.x, lesson.inputs.response, strict=True), 1):
@@ -118,6 +118,6 @@ class DataSheets:
     def _variable(self, variable: Variable, row: int) -> str:
         name, role = field = _field(variable)
         cell = self.data.cell(row, self._places[field])
-        if role == "number" and name in self.lesson.published.model.lens.reader.fills:
+        if role == "number" and name in self.lesson.published.model.encoder.reader.fills:
             cell = f"IF(ISNUMBER({cell}),{cell},AVERAGE({self.column(name)}))"
         return _FUNCTIONS[variable.function].format(cell)

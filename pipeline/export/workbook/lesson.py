@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from pipeline.data.rows import Batch, Rows, frame_of
+from pipeline.data.rows import Batch, Dataset, frame_of
 from pipeline.data.spool import Part
 from pipeline.errors import InputError
 from pipeline.export.published import Published
@@ -25,7 +25,7 @@ _FIRST_DAY = -25_508
 
 def check(published: Published) -> None:
     """Refuse what can be refused before the source is read."""
-    run, design = published.run, published.model.lens.design
+    run, design = published.run, published.model.encoder.design
     if run.job.by:
         raise InputError(
             f"a workbook works one regression, and {run.model} has one for each segment of --by. "
@@ -65,8 +65,8 @@ class Lesson:
     batch: Batch
 
     @classmethod
-    def of(cls, published: Published, rows: Rows) -> Self:
-        reader, names = published.model.lens.reader, [column.name for column in rows.columns]
+    def of(cls, published: Published, rows: Dataset) -> Self:
+        reader, names = published.model.encoder.reader, [column.name for column in rows.columns]
         fitted = pl.concat(rows.map(lambda batch: batch.frame(names).filter(reader.read(batch).usable)))
         if key := published.run.job.key:
             fitted = fitted.sort(fitted.columns[names.index(name)] for name in key)
@@ -76,17 +76,20 @@ class Lesson:
 
     @cached_property
     def inputs(self) -> Inputs:
-        return self.published.model.lens.reader.read(self.batch)
+        return self.published.model.encoder.reader.read(self.batch)
 
     @cached_property
     def codes(self) -> dict[Variable, Ints]:
-        levels = self.published.model.lens.design.levels
+        levels = self.published.model.encoder.design.levels
         return {factor: levels[factor].encode(values) for factor, values in self.inputs.categories.items()}
 
     @cached_property
     def regressors(self) -> list[Regressor]:
         """Without those that repeat others, which would leave X'X no inverse."""
-        design, estimates = self.published.model.lens.design, self.published.figures.coefficients["estimate"]
+        design, estimates = (
+            self.published.model.encoder.design,
+            self.published.figures.coefficients["estimate"],
+        )
         columns = [(span.term, codes) for span in design.spans for codes in span.combinations()]
         return [
             Regressor(name, term, dict(zip(term.factors, codes, strict=True)), estimate)
@@ -148,7 +151,7 @@ class Lesson:
     @cached_property
     def stored_predictions(self) -> Floats:
         model = self.published.model
-        return model.score(model.lens.observe(self.batch)).prediction.value
+        return model.score(model.encoder.encode(self.batch)).prediction.value
 
     def _check_arithmetic(self) -> None:
         name, scale = self.published.run.model, np.sqrt(np.diagonal(self.gram))
@@ -159,7 +162,7 @@ class Lesson:
                 f"the terms of {name} are so alike that a spreadsheet's inverse of X'X would lose most of "
                 "its digits. Centre large values in a --query or lower the degree, or use --format sql."
             )
-        for variable in self.published.model.lens.design.formula.variables:
+        for variable in self.published.model.encoder.design.formula.variables:
             if variable.of_date and self.batch.days(variable.column).min() < _FIRST_DAY:
                 raise InputError(
                     f"{variable.column} has dates before March 1900, which a spreadsheet cannot hold. "
