@@ -4,14 +4,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from pipeline.config import Config
-from pipeline.spec import read_options
+from pipeline.options.config import Config
+from pipeline.options.job import read_options
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from pipeline.commands.predict import Predicted
     from pipeline.db.address import Address
-    from pipeline.jobs.predict import Predicted
     from pipeline.results.history import Run
     from pipeline.results.record import StoredRun
 
@@ -46,7 +46,7 @@ class RunResult:
 
     def predictions(self) -> "pd.DataFrame":
         """Read from the database. They are this result's even after a later run, while it is kept."""
-        from pipeline.jobs.lookup import predictions
+        from pipeline.commands.lookup import predictions
 
         return predictions(self._record.run, self._address)
 
@@ -58,8 +58,8 @@ def run(
 
     >>> run("retails", db="sqlite:///pipeline.db", formula="price ~ quantity * category").metrics
     """
-    from pipeline.jobs import run as job
-    from pipeline.jobs.definition import RunRequest
+    from pipeline.commands import run as job
+    from pipeline.commands.definition import RunRequest
 
     config, flags = Config.read(), read_options({"table": table, **options})
     request, url = RunRequest.of(config, flags), config.results_url(results_db, db)
@@ -77,7 +77,7 @@ def predict(
     **options: Any,
 ) -> "Predicted":
     """Score the source's new rows, or all of `from_table`, as `pipeline predict` does."""
-    from pipeline.jobs import predict as job
+    from pipeline.commands import predict as job
 
     config = Config.read()
     return job.predict(model, from_table, options, config.source_url(db), config.results_url(results_db, db))
@@ -85,7 +85,7 @@ def predict(
 
 def show(model: str, *, db: str | None = None, results_db: str | None = None) -> RunResult:
     """The model's published run."""
-    from pipeline.jobs import lookup
+    from pipeline.commands import lookup
 
     url = Config.read().results_url(results_db, db)
     record = lookup.show(model, url)

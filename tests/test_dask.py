@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 
 import pipeline
-from pipeline import executor
+from pipeline.dataset import executor
 from pipeline.results import writer
 from tests.faults.checks import (
     HANG_SECONDS,

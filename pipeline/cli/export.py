@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from pipeline.cli.models import name_argument, results_url
 from pipeline.cli.reply import Reply
-from pipeline.config import Config
 from pipeline.errors import InputError
 from pipeline.export import output
+from pipeline.options.config import Config
 
 if TYPE_CHECKING:
-    from pipeline.jobs.export import Exported
+    from pipeline.commands.export import Exported
 
 _FORMATS = ("sql", "xlsx", "json")
 
@@ -26,7 +26,7 @@ def report_arguments(parser: argparse.ArgumentParser) -> None:
 
 def report(args: argparse.Namespace) -> Reply:
     output.check(args.output)
-    from pipeline.jobs.report import report
+    from pipeline.commands.report import report
 
     # The results alone make a report. The source only adds the points around a fitted curve.
     source = None
@@ -56,7 +56,7 @@ def export(args: argparse.Namespace) -> Reply:
         output.check(args.output)
     elif form == "xlsx":
         raise InputError("a workbook needs a file. Pass -o FILE.xlsx.")
-    from pipeline.jobs import export
+    from pipeline.commands import export
 
     if form == "json":
         done = export.as_json(args.model, results_url(args))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from pipeline.cli import text
 from pipeline.cli.reply import Reply
-from pipeline.config import Config
+from pipeline.options.config import Config
 
 if TYPE_CHECKING:
     from pipeline.load import Loaded

@@ -7,9 +7,9 @@ from dataclasses import asdict
 from pipeline.cli import text
 from pipeline.cli.reply import Reply
 from pipeline.cli.run import add_options, given_flags
-from pipeline.config import Config
 from pipeline.errors import InputError
-from pipeline.spec import SCORING
+from pipeline.options.config import Config
+from pipeline.options.job import SCORING
 
 _SCORING_HELP = {
     "name": "with --from: publish NAME_predictions (default: the table's name)",
@@ -61,7 +61,7 @@ def predict(args: argparse.Namespace) -> Reply:
 
 def show(args: argparse.Namespace) -> Reply:
     from pipeline.cli import summary
-    from pipeline.jobs import lookup
+    from pipeline.commands import lookup
 
     record = lookup.show(args.model, results_url(args))
     return summary.reply(record.run, record)
@@ -76,7 +76,7 @@ def runs_arguments(parser: argparse.ArgumentParser) -> None:
 
 def runs(args: argparse.Namespace) -> Reply:
     from pipeline.cli.summary import facts
-    from pipeline.jobs import lookup
+    from pipeline.commands import lookup
 
     if not 0 < args.limit < 2**31:
         raise InputError("--limit takes a whole number from 1.")
@@ -108,7 +108,7 @@ def rollback_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def rollback(args: argparse.Namespace) -> Reply:
-    from pipeline.jobs import upkeep
+    from pipeline.commands import upkeep
 
     model, before, now = upkeep.rollback(args.model, args.to, results_url(args))
     replaced = "" if before in (None, now) else f", in place of run {before}"
@@ -130,7 +130,7 @@ def drop(args: argparse.Namespace) -> Reply:
         print(f"{question} Go on? [y/N] ", end="", file=sys.stderr, flush=True)
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise InputError("nothing was dropped.")
-    from pipeline.jobs import upkeep
+    from pipeline.commands import upkeep
 
     model = upkeep.drop(args.model, url)
     return Reply(

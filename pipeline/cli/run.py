@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from pipeline.cli.reply import Reply, failure
-from pipeline.config import EMBEDDED, FILE, Config
 from pipeline.errors import InputError, PipelineError
-from pipeline.spec import OPTIONS, SHAPING, flag, read_options
-from pipeline.watch import log
+from pipeline.monitor import log
+from pipeline.options.config import EMBEDDED, FILE, Config
+from pipeline.options.job import OPTIONS, SHAPING, flag, read_options
 
 # Of several failed jobs, a fault that needs a person outranks one that may pass.
 _GRAVEST_FIRST = (1, 2, 3, 75, 0)
@@ -79,7 +79,7 @@ def main(args: argparse.Namespace) -> Reply:
 
 
 def demo(args: argparse.Namespace) -> Reply:
-    from pipeline.jobs.demo import TABLE, prepare
+    from pipeline.commands.demo import TABLE, prepare
 
     config, default = Config.read(), f"sqlite:///{EMBEDDED}"
     url = config.source_url(args.db, default)
@@ -95,8 +95,8 @@ def _run(
     config: Config, flags: Mapping[str, Any], job: str | None, source_url: str, results_url: str
 ) -> Reply:
     from pipeline.cli import summary
-    from pipeline.jobs.definition import RunRequest
-    from pipeline.jobs.run import run
+    from pipeline.commands.definition import RunRequest
+    from pipeline.commands.run import run
 
     outcome = run(RunRequest.of(config, flags, job), source_url, results_url)
     reply = summary.reply(outcome.run, outcome.record)

@@ -8,7 +8,7 @@ import polars as pl
 
 from pipeline.cli import text
 from pipeline.cli.reply import Reply
-from pipeline.data.columns import listed
+from pipeline.dataset.columns import listed
 from pipeline.results.figures import ResultTables
 from pipeline.results.history import Run
 from pipeline.results.record import StoredRun

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TextIO
 
-from pipeline.watch import listener, log
+from pipeline.monitor import listener, log
 
 if TYPE_CHECKING:
     from rich.progress import Progress

@@ -16,7 +16,7 @@ from sqlalchemy.exc import DBAPIError
 from pipeline.db import drivers, failures
 from pipeline.db.address import Address, SqliteAddress, parse
 from pipeline.errors import InputError, TryAgain
-from pipeline.watch import log
+from pipeline.monitor import log
 
 T = TypeVar("T")
 

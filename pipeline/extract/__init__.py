@@ -1,1 +1,1 @@
-"""From a table, a view or a query to the spool, in one read-only scan."""
+"""Stage 1, from a table, a view or a query to a dataset, in one read-only scan."""

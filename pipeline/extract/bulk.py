@@ -10,15 +10,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pipeline.data.columns import Column
-from pipeline.data.spool import Part, cannot_write, partition_rows
+from pipeline.dataset.columns import Column
+from pipeline.dataset.spool import Part, cannot_write, partition_rows
 from pipeline.db import failures
 from pipeline.db.address import MysqlAddress
 from pipeline.db.database import Database
 from pipeline.db.drivers import READ_SESSION
 from pipeline.errors import InputError, PipelineError, TryAgain
 from pipeline.linalg import distributions
-from pipeline.watch import RunMonitor
+from pipeline.monitor import RunMonitor
 
 _WORKER = Path(__file__).with_name("connectorx_worker.py")
 _PART = re.compile(r"part (\w+\.arrow) (\d+)$")

@@ -8,9 +8,9 @@ from typing import Any
 import polars as pl
 from sqlalchemy import Connection
 
-from pipeline.data.columns import Column
-from pipeline.data.rows import DTYPES, frame_of
-from pipeline.data.spool import Part, partition_rows
+from pipeline.dataset.columns import Column
+from pipeline.dataset.rows import DTYPES, frame_of
+from pipeline.dataset.spool import Part, partition_rows
 from pipeline.db.database import Database
 from pipeline.errors import InputError
 

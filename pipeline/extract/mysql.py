@@ -11,8 +11,8 @@ from pymysql.constants import FIELD_TYPE as TYPE
 from pymysql.constants import FLAG
 from sqlalchemy import Connection
 
-from pipeline.data.columns import Column, Storage
-from pipeline.data.dates import ISO
+from pipeline.dataset.columns import Column, Storage
+from pipeline.dataset.dates import ISO
 from pipeline.db.database import quote
 
 _INTEGERS = {

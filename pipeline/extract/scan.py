@@ -6,15 +6,15 @@ from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
-from pipeline.data.columns import Column, Columns
-from pipeline.data.rows import Dataset
-from pipeline.data.spool import Part, Spool
+from pipeline.dataset.columns import Column, Columns
+from pipeline.dataset.rows import Dataset
+from pipeline.dataset.spool import Part, Spool
 from pipeline.db.address import MysqlAddress
 from pipeline.db.database import Database, quote
 from pipeline.errors import TryAgain
 from pipeline.extract import bulk, cursor, mysql
 from pipeline.extract.source import Source
-from pipeline.watch import RunMonitor
+from pipeline.monitor import RunMonitor
 
 # A cursor reads this many values in the time that the bulk path takes to start.
 SMALL_CELLS = 100_000

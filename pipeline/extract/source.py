@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from pipeline.data.columns import Columns, listed
-from pipeline.data.rows import field
+from pipeline.dataset.columns import Columns, listed
+from pipeline.dataset.rows import field
 from pipeline.db.catalog import catalog
 from pipeline.db.database import Database, quote
 from pipeline.db.failures import BadStatement
 from pipeline.errors import InputError, did_you_mean
 from pipeline.extract import mysql, sqlite
-from pipeline.spec import Job
+from pipeline.options.job import Job
 
 
 @dataclass(frozen=True)

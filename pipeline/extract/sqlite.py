@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
-from pipeline.data.columns import Column, Kind, Storage
+from pipeline.dataset.columns import Column, Kind, Storage
 from pipeline.db.database import quote
 
 _DECLARED: dict[str, Kind] = {

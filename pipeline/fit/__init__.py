@@ -1,1 +1,1 @@
-"""From spooled rows to a model, its errors and its diagnostics. Nothing here knows a database."""
+"""Stage 3, from a plan to a model: the design, cross products, solvers and the choice of terms."""

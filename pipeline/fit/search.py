@@ -9,16 +9,16 @@ from itertools import combinations_with_replacement
 import numpy as np
 import polars as pl
 
-from pipeline.data.columns import Columns
-from pipeline.data.rows import Batch, Dataset
-from pipeline.data.spool import Part, detached
-from pipeline.fit.fold import encode
-from pipeline.fit.survey import MAX_WIDTH, RowFilter
+from pipeline.dataset.columns import Columns
+from pipeline.dataset.rows import Batch, Dataset
+from pipeline.dataset.spool import Part, detached
+from pipeline.fit.accumulate import encode
+from pipeline.fit.learn_design import MAX_WIDTH, RowFilter
+from pipeline.formula.syntax import quoted
+from pipeline.formula.terms import Term, Variable
 from pipeline.linalg.arrays import Floats, Ints
 from pipeline.linalg.distributions import f_tail
-from pipeline.model.sample import Encoder, cell_key
-from pipeline.model.syntax import quoted
-from pipeline.model.terms import Term, Variable
+from pipeline.model.encoder import Encoder, cell_key
 
 SAMPLE_ROWS = 20_000
 MAX_ADDED = 20

@@ -7,16 +7,16 @@ from itertools import product
 import numpy as np
 import polars as pl
 
-from pipeline.data.rows import Dataset
+from pipeline.dataset.rows import Dataset
 from pipeline.errors import InputError
-from pipeline.fit.survey import RowFilter
-from pipeline.fit.timeline import Timeline
+from pipeline.fit.learn_design import RowFilter
 from pipeline.fit.train import train
+from pipeline.formula.syntax import quoted
+from pipeline.formula.terms import DATE_PARTS
 from pipeline.linalg.arrays import Ints
-from pipeline.model.sample import Segments
-from pipeline.model.syntax import quoted
-from pipeline.model.terms import DATE_PARTS
-from pipeline.spec import Job
+from pipeline.model.encoder import Segments
+from pipeline.options.job import Job
+from pipeline.prepare.timeline import Timeline
 
 # A season is told from noise, and from the trend, only once it has come round twice.
 _CYCLE_DAYS = {"weekday": 7, "month": 364, "week": 364}

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from pipeline.data.columns import Columns
-from pipeline.fit.fold import CrossProducts, Grouping
+from pipeline.dataset.columns import Columns
+from pipeline.fit.accumulate import CrossProducts, Grouping
 from pipeline.linalg.arrays import Floats, Ints, Mask, sums_by, times_groups
 from pipeline.linalg.descent import descend
 from pipeline.linalg.double import Double
@@ -14,7 +14,7 @@ from pipeline.linalg.eliminate import Elimination, absorb, centred, eliminate
 from pipeline.model.design import Design
 from pipeline.model.fit import Fit, FixedEffects
 from pipeline.model.levels import MAX_LEVELS
-from pipeline.spec import Job
+from pipeline.options.job import Job
 
 # A margin for the arithmetic's own rounding, relative to a shifted column's norm.
 _ARITHMETIC = 1e-13

@@ -5,18 +5,18 @@ from functools import partial
 
 import numpy as np
 
-from pipeline.data.columns import Columns
-from pipeline.data.rows import Batch, Dataset
-from pipeline.fit.fold import Training, add_each, encode
+from pipeline.dataset.columns import Columns
+from pipeline.dataset.rows import Batch, Dataset
+from pipeline.fit.accumulate import Training, add_each, encode
+from pipeline.fit.learn_design import RowFilter, TooFewRows, learn_design, with_fills
 from pipeline.fit.solve import Moments, Solution, solve
-from pipeline.fit.survey import RowFilter, TooFewRows, learn_design, with_fills
+from pipeline.formula.binding import bind
 from pipeline.linalg.arrays import Floats, sums_by
+from pipeline.model.encoder import Encoder, Segments
 from pipeline.model.fit import Fit
-from pipeline.model.formula import bind
 from pipeline.model.inputs import InputReader
 from pipeline.model.model import Model
-from pipeline.model.sample import Encoder, Segments
-from pipeline.spec import Job
+from pipeline.options.job import Job
 
 
 @dataclass(frozen=True)

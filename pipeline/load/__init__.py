@@ -11,7 +11,7 @@ from pipeline.load import append as appending
 from pipeline.load import files, names, schema, store
 from pipeline.load.columns import TypedColumn
 from pipeline.load.options import Options
-from pipeline.watch import RunMonitor
+from pipeline.monitor import RunMonitor
 
 __all__ = ["Loaded", "LoadedColumn", "load"]
 

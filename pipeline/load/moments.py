@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from pipeline.data import dates
+from pipeline.dataset import dates
 from pipeline.errors import InputError
 from pipeline.load.grid import Cells
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from pipeline.data.columns import Column, fold
+from pipeline.dataset.columns import Column, fold
 from pipeline.db.catalog import MAX_NAME
 from pipeline.errors import InputError, did_you_mean
 from pipeline.load.grid import excerpt

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pipeline.data import dates
+from pipeline.dataset import dates
 from pipeline.errors import InputError
 
 

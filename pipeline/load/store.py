@@ -9,6 +9,7 @@ from typing import Literal
 import polars as pl
 from sqlalchemy import Connection
 
+from pipeline.dataset.executor import executor
 from pipeline.db.catalog import catalog
 from pipeline.db.database import Database, is_sqlite, quote
 from pipeline.db.failures import BadStatement, Duplicate
@@ -16,9 +17,8 @@ from pipeline.db.insert import insert
 from pipeline.db.literals import literal
 from pipeline.db.lock import Lock, locked
 from pipeline.errors import InputError, PipelineError
-from pipeline.executor import executor
 from pipeline.load.schema import Schema
-from pipeline.watch import RunMonitor, log
+from pipeline.monitor import RunMonitor, log
 
 Mode = Literal["create", "replace", "append"]
 

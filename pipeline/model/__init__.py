@@ -1,1 +1,1 @@
-"""Formulas, design matrices, and the fitted model."""
+"""Design matrices, and the fitted model."""

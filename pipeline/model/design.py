@@ -9,11 +9,11 @@ from itertools import product
 
 import numpy as np
 
+from pipeline.formula.binding import Formula
+from pipeline.formula.terms import Term, Variable
 from pipeline.linalg.arrays import Floats, Ints, Mask
 from pipeline.linalg.matrix import Block, Matrix
-from pipeline.model.formula import Formula
 from pipeline.model.levels import Levels
-from pipeline.model.terms import Term, Variable
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from pipeline.linalg.arrays import Floats, Ints, Mask, Window
+from pipeline.model.encoder import RegressionData
 from pipeline.model.levels import MAX_LEVELS
-from pipeline.model.sample import RegressionData
 
 
 @dataclass(frozen=True)

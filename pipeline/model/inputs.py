@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from pipeline.data.rows import Batch, frame_of
+from pipeline.dataset.rows import Batch, frame_of
 from pipeline.errors import InputError
+from pipeline.formula.binding import Formula
+from pipeline.formula.terms import Variable
 from pipeline.linalg.arrays import Floats, Mask
-from pipeline.model.formula import Formula
-from pipeline.model.terms import Variable
 
 # The rows that each cause holds for, by the words that a note or the summary gives it.
 Causes = dict[str, Mask]

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from pipeline.data.columns import Column, fold
+from pipeline.dataset.columns import Column, fold
 from pipeline.linalg.arrays import Ints
 
 MAX_LEVELS = 100_000

@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from pipeline.data.columns import Columns
+from pipeline.dataset.columns import Columns
 from pipeline.linalg.arrays import Floats, Ints
 from pipeline.linalg.distributions import t_quantile
+from pipeline.model.encoder import EncodedBatch, Encoder
 from pipeline.model.fit import Fit
 from pipeline.model.inputs import Causes, flag, none_of
-from pipeline.model.sample import EncodedBatch, Encoder
 
 
 @dataclass(frozen=True)

@@ -9,15 +9,15 @@ import numpy as np
 import orjson
 from numpy.typing import DTypeLike, NDArray
 
-from pipeline.data.columns import Column, Columns
+from pipeline.dataset.columns import Column, Columns
 from pipeline.errors import InputError, PipelineError
+from pipeline.formula.binding import bind
 from pipeline.model.design import Design
+from pipeline.model.encoder import Encoder, Segments
 from pipeline.model.fit import Fit, FixedEffects
-from pipeline.model.formula import bind
 from pipeline.model.inputs import InputReader
 from pipeline.model.levels import RULES, Levels
 from pipeline.model.model import Model
-from pipeline.model.sample import Encoder, Segments
 
 FORMAT = 1
 

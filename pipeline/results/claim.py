@@ -7,15 +7,15 @@ from functools import partial
 
 from sqlalchemy import Connection
 
-from pipeline.data import spool
+from pipeline.dataset import spool
 from pipeline.db.database import Database
 from pipeline.db.failures import Busy
 from pipeline.db.lock import Lock, locked
 from pipeline.db.migrate import upgrade
 from pipeline.errors import PipelineError, TryAgain, describe
+from pipeline.monitor import RunMonitor, log
 from pipeline.results import figures, history, views
 from pipeline.results.storage import PredictionTable, kept_runs, stored
-from pipeline.watch import RunMonitor, log
 
 # A killed holder's lock lasts until the server notices.
 _LOCK_SECONDS = 1

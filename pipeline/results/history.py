@@ -9,7 +9,7 @@ import orjson
 from sqlalchemy import Connection, Select, select
 
 from pipeline.db.schema import metrics, runs
-from pipeline.spec import Job
+from pipeline.options.job import Job
 from pipeline.version import VERSION
 
 _JSON = ("seconds", "definition", "requested", "summary", "profile")

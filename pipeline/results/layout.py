@@ -7,9 +7,9 @@ from typing import Self
 
 import orjson
 
-from pipeline.data.columns import Column
+from pipeline.dataset.columns import Column
 from pipeline.db.database import quote
-from pipeline.fit.predictions import FORECAST, MAX_NOTE, SCORED, carried_field
+from pipeline.score.predictions import FORECAST, MAX_NOTE, SCORED, carried_field
 
 NUMBER = "n"
 PUBLIC = ("run_id", "actual", "predicted", "residual", "predicted_low", "predicted_high", "kind", "note")

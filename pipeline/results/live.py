@@ -4,7 +4,7 @@ import numpy as np
 import orjson
 from sqlalchemy import Connection
 
-from pipeline.fit.metrics import ErrorSums
+from pipeline.evaluate.metrics import ErrorSums
 from pipeline.results import figures
 
 _DOCUMENT = "live"

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from sqlalchemy import Connection
 
-from pipeline.data.columns import listed
+from pipeline.dataset.columns import listed
 from pipeline.db import schema
 from pipeline.db.database import Database
 from pipeline.db.migrate import revision, upgrade

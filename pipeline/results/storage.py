@@ -8,7 +8,7 @@ from typing import Literal, Self
 
 from sqlalchemy import Connection, select
 
-from pipeline.data.spool import folder_for
+from pipeline.dataset.spool import folder_for
 from pipeline.db.database import is_sqlite
 from pipeline.db.failures import BadStatement
 from pipeline.db.schema import batches, storage

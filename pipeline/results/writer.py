@@ -8,16 +8,16 @@ from functools import partial
 import polars as pl
 from sqlalchemy import Connection
 
-from pipeline.data.spool import Part, starts
+from pipeline.dataset.executor import Executor
+from pipeline.dataset.spool import Part, starts
 from pipeline.db.database import Database
 from pipeline.db.failures import Duplicate
 from pipeline.db.insert import insert
 from pipeline.db.schema import batches
-from pipeline.executor import Executor
-from pipeline.fit.keys import not_unique
-from pipeline.fit.predictions import VALUES, carried_field
+from pipeline.prepare.keys import not_unique
 from pipeline.results.layout import NUMBER
 from pipeline.results.storage import PredictionTable
+from pipeline.score.predictions import VALUES, carried_field
 
 # A transaction's rows. Few enough to share out a small table, and to roll back at once.
 BATCH_ROWS = 1 << 15

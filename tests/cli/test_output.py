@@ -77,7 +77,7 @@ def test_a_terminal_gets_a_bar_for_long_work_and_no_log():
     script = """
 import time
 from pipeline.cli import terminal
-from pipeline.watch import RunMonitor
+from pipeline.monitor import RunMonitor
 terminal._QUIET_SECONDS = 0
 with terminal.attached(), RunMonitor() as watch, watch.stage("write"):
     watch.progress(1, 2)

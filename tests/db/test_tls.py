@@ -5,11 +5,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from pipeline.data.columns import Column
+from pipeline.dataset.columns import Column
 from pipeline.db.address import parse
 from pipeline.errors import InputError
 from pipeline.extract import bulk
-from pipeline.watch import RunMonitor
+from pipeline.monitor import RunMonitor
 from tests.databases import MysqlDatabase
 from tests.faults.checks import assert_failed
 from tests.sales import sales

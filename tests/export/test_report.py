@@ -11,13 +11,13 @@ import polars as pl
 import pytest
 from playwright.sync_api import sync_playwright
 
-from pipeline.data.columns import Column, Columns
-from pipeline.data.rows import Dataset
+from pipeline.commands.context import scratch
+from pipeline.commands.export import opened, source_of
+from pipeline.dataset.columns import Column, Columns
+from pipeline.dataset.rows import Dataset
 from pipeline.export.report.curve import Curve
 from pipeline.export.report.evidence import sample
 from pipeline.export.report.series import Series
-from pipeline.jobs.export import opened, source_of
-from pipeline.jobs.workplace import scratch
 from tests.sales import oracle, sales
 
 RESIDUAL_CHARTS = {

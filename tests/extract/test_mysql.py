@@ -6,12 +6,12 @@ import polars as pl
 import pytest
 
 import pipeline
-from pipeline.data.rows import Batch
+from pipeline.commands.context import scratch
+from pipeline.dataset.rows import Batch
 from pipeline.db.database import Database
 from pipeline.extract import scan
 from pipeline.extract.source import reflect
-from pipeline.jobs.workplace import scratch
-from pipeline.spec import Job
+from pipeline.options.job import Job
 
 # The type, two literals, the kind, and what the literals must arrive as.
 TYPES = [

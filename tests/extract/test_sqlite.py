@@ -3,7 +3,7 @@
 import pytest
 
 import pipeline
-from pipeline.data import spool
+from pipeline.dataset import spool
 from tests.extract.test_mysql import read
 
 

@@ -7,7 +7,7 @@ import time
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from pipeline.watch import listener
+from pipeline.monitor import listener
 from tests.conftest import Outcome
 
 # No test waits this long unless something hangs.

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.data.columns import Column
+from pipeline.dataset.columns import Column
 from pipeline.db.database import Database
 from pipeline.errors import InputError
 from pipeline.extract import bulk
-from pipeline.watch import RunMonitor
+from pipeline.monitor import RunMonitor
 from tests.faults.checks import HANG_SECONDS, READ, assert_failed, assert_tidy, run_arguments, whole_run
 from tests.sales import append, estimates, sales
 

@@ -4,8 +4,8 @@ import cloudpickle
 import pytest
 
 import pipeline
-from pipeline.data import spool
-from pipeline.executor import Executor
+from pipeline.dataset import spool
+from pipeline.dataset.executor import Executor
 
 
 @pytest.fixture

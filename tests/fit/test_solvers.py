@@ -7,7 +7,7 @@ import pytest
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import StandardScaler
 
-from pipeline.fit import survey
+from pipeline.fit import learn_design
 from tests.fit.oracle import Oracle, check_run, close, coefficients, metrics, seeded, term_name
 
 
@@ -29,7 +29,7 @@ def standardised(frame, formula, weight=None):
     ids=["collinear", "weighted segments", "large factor", "more terms than rows", "by descent"],
 )
 def test_ridge(fit, monkeypatch, formula, spelled, rows, options):
-    monkeypatch.setattr(survey, "DENSE_LEVELS", 5)
+    monkeypatch.setattr(learn_design, "DENSE_LEVELS", 5)
     frame = seeded(rows)
     result = fit(frame, formula, ridge=7, **options)
     for segment, part in frame.groupby("shop") if "by" in options else [("", frame)]:
@@ -57,7 +57,7 @@ def test_descent_reaches_least_squares(fit, formula, options):
 
 
 def test_descent_beside_a_large_factor(fit, monkeypatch):
-    monkeypatch.setattr(survey, "DENSE_LEVELS", 5)
+    monkeypatch.setattr(learn_design, "DENSE_LEVELS", 5)
     check_run(fit, seeded(), "y ~ x + g + C(sku)", absorbed=True, solver="gd")
 
 

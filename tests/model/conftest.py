@@ -1,3 +1,3 @@
-from tests.data.conftest import rows_of
+from tests.dataset.conftest import rows_of
 
 __all__ = ["rows_of"]

@@ -8,11 +8,11 @@ import pandas as pd
 import polars as pl
 import pytest
 
+from pipeline.fit.learn_design import learn_design
 from pipeline.fit.solve import shift_matrix
-from pipeline.fit.survey import learn_design
-from pipeline.model.formula import bind
+from pipeline.formula.binding import bind
+from pipeline.model.encoder import Encoder, Segments
 from pipeline.model.inputs import InputReader
-from pipeline.model.sample import Encoder, Segments
 from tests.fit.oracle import close, seeded, term_name
 
 

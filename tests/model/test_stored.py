@@ -7,10 +7,10 @@ import polars as pl
 import pytest
 
 from pipeline.errors import InputError, PipelineError
-from pipeline.fit import survey
+from pipeline.fit import learn_design
 from pipeline.fit.train import train
 from pipeline.model.stored import from_json, to_json
-from pipeline.spec import Job
+from pipeline.options.job import Job
 from tests.fit.oracle import Oracle, close, seeded
 
 CODE = "__import__('pathlib').Path('ran').touch()"
@@ -19,7 +19,7 @@ RICH = {"formula": "log(y) ~ x + g + C(sku)", "by": ("shop",), "weights": "w", "
 
 @pytest.fixture
 def trained(rows_of, monkeypatch):
-    monkeypatch.setattr(survey, "DENSE_LEVELS", 5)
+    monkeypatch.setattr(learn_design, "DENSE_LEVELS", 5)
     frame = seeded()
     frame.loc[0, "shop"], frame.loc[1, "x"], frame.loc[2, ["g", "y"]] = "kiosk", np.nan, ("new", np.nan)
     rows = rows_of(pl.from_pandas(frame))
@@ -27,7 +27,7 @@ def trained(rows_of, monkeypatch):
     @np.errstate(all="ignore")
     def model_and_rows(**options):
         job = Job(**options)
-        return train(rows, job, survey.find_segments(rows, job.by)).model, rows
+        return train(rows, job, learn_design.find_segments(rows, job.by)).model, rows
 
     return model_and_rows
 
@@ -58,7 +58,9 @@ def test_a_model_read_back_predicts_the_same_bits(trained, options):
 def test_the_documented_recipe_gives_the_prediction_and_its_interval(rows_of):
     frame = seeded()
     rows = rows_of(pl.from_pandas(frame))
-    stored = json.loads(to_json(train(rows, Job(formula="y ~ poly(x, 2) + h"), survey.Segments()).model))
+    stored = json.loads(
+        to_json(train(rows, Job(formula="y ~ poly(x, 2) + h"), learn_design.Segments()).model)
+    )
     fit, x = stored["pooled"], frame["x"] - stored["centres"]["x"]
     design = np.column_stack([x**0, x, x**2, frame["h"] == "q"])
     expected = Oracle(frame, "y ~ x + I(x**2) + h").classic

@@ -6,16 +6,16 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from pipeline.data.columns import Column, Columns
-from pipeline.data.dates import ISO
-from pipeline.data.rows import Batch, Dataset, frame_of
-from pipeline.data.spool import Spool
+from pipeline.dataset.columns import Column, Columns
+from pipeline.dataset.dates import ISO
+from pipeline.dataset.rows import Batch, Dataset, frame_of
+from pipeline.dataset.spool import Spool
 from pipeline.export.published import Published
 from pipeline.export.report.evidence import DRAWN_POINTS, sample
 from pipeline.extract.scan import extract
 from pipeline.extract.source import Source
-from pipeline.fit.scoring import needed_columns
 from pipeline.linalg.arrays import Floats
+from pipeline.prepare.new_rows import needed_columns
 
 _GRID = 300
 

@@ -8,11 +8,11 @@ from functools import cached_property
 
 import polars as pl
 
-from pipeline.data.columns import listed
+from pipeline.dataset.columns import listed
+from pipeline.evaluate.diagnostics import SIGNIFICANT
 from pipeline.export.published import Published
 from pipeline.export.report.wording import figure, percent, short
-from pipeline.fit.diagnostics import SIGNIFICANT
-from pipeline.model.terms import Variable
+from pipeline.formula.terms import Variable
 
 _SHOWN, _LEVELS_FIRST, _SENTENCES = 12, 5, 6
 

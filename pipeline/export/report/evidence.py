@@ -7,16 +7,16 @@ import numpy as np
 import polars as pl
 from sqlalchemy import Connection, select
 
-from pipeline.data.rows import Batch, Dataset
-from pipeline.data.spool import Spool, starts
+from pipeline.dataset.rows import Batch, Dataset
+from pipeline.dataset.spool import Spool, starts
 from pipeline.db.database import quote
 from pipeline.db.schema import metrics
 from pipeline.export.published import Published
 from pipeline.extract.scan import extract
 from pipeline.extract.source import reflect
 from pipeline.linalg.arrays import Floats
+from pipeline.options.job import Job
 from pipeline.results import history
-from pipeline.spec import Job
 
 SAMPLE_ROWS = 100_000
 DRAWN_POINTS = 2_000

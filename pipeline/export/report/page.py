@@ -8,7 +8,7 @@ from importlib import resources
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
-from pipeline.data.spool import Spool
+from pipeline.dataset.spool import Spool
 from pipeline.export.published import Published
 from pipeline.export.report import charts, evidence, tables
 from pipeline.export.report.blocks import Block, Chart, Remarks, Section

@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from pipeline.data.rows import Batch, Dataset
-from pipeline.data.spool import Spool
+from pipeline.dataset.rows import Batch, Dataset
+from pipeline.dataset.spool import Spool
 from pipeline.export.published import Published
 from pipeline.export.report.evidence import stored
-from pipeline.fit.timeline import period_of
+from pipeline.prepare.timeline import period_of
 
 MAX_PERIODS = 1_200
 _SEGMENTS = 4

@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from pipeline.data.columns import listed
+from pipeline.dataset.columns import listed
 from pipeline.export.published import Published
 from pipeline.export.report.blocks import Table
 from pipeline.export.report.evidence import WORST

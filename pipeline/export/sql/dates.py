@@ -6,7 +6,7 @@ SQLite has no function for it, and MySQL's depends on the sql_mode. So the text 
 import re
 from dataclasses import dataclass
 
-from pipeline.data.columns import Column
+from pipeline.dataset.columns import Column
 from pipeline.errors import InputError
 from pipeline.export.sql.dialect import MYSQL, Dialect
 from pipeline.export.sql.expressions import case

@@ -10,12 +10,12 @@ import numpy as np
 
 from pipeline.export.sql.dialect import Dialect, double
 from pipeline.export.sql.expressions import case, chain, lookup, lookup_codes
+from pipeline.formula.terms import Variable
 from pipeline.linalg.arrays import Floats
 from pipeline.model.design import Span
 from pipeline.model.fit import Fit
 from pipeline.model.levels import MAX_LEVELS
 from pipeline.model.model import Model
-from pipeline.model.terms import Variable
 
 _LARGEST_EXPONENT = math.log(sys.float_info.max) - 1e-9
 # Beside a threshold of 1, what a level adds below this is the residue of rounding.

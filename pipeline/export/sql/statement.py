@@ -1,6 +1,6 @@
 """Puts the SELECT together: read the columns, make the periods, number the levels, predict."""
 
-from pipeline.data.columns import Column
+from pipeline.dataset.columns import Column
 from pipeline.db.database import quote
 from pipeline.export.published import Published
 from pipeline.export.sql import dates, levels, periods
@@ -12,7 +12,7 @@ from pipeline.export.sql.periods import PeriodGrouping
 from pipeline.export.sql.steps import Steps
 from pipeline.export.sql.survey import Survey
 from pipeline.extract.source import Source, filtered
-from pipeline.model.terms import DATE_PARTS, TRANSFORMS, TREND_SQL, Variable
+from pipeline.formula.terms import DATE_PARTS, TRANSFORMS, TREND_SQL, Variable
 
 
 def statement(published: Published, source: Source, survey: Survey) -> str:

@@ -6,19 +6,19 @@ from typing import Self
 
 import polars as pl
 
-from pipeline.data import dates
-from pipeline.data.columns import Column
-from pipeline.data.rows import Batch
-from pipeline.data.spool import Spool
+from pipeline.dataset import dates
+from pipeline.dataset.columns import Column
+from pipeline.dataset.rows import Batch
+from pipeline.dataset.spool import Spool
 from pipeline.db.database import quote
 from pipeline.errors import InputError
 from pipeline.export.published import Published
 from pipeline.extract.scan import extract
 from pipeline.extract.source import Source, reflect
-from pipeline.fit.profile import settle_dates
-from pipeline.fit.scoring import needed_columns
 from pipeline.model.levels import rule_for
-from pipeline.spec import Job
+from pipeline.options.job import Job
+from pipeline.prepare.new_rows import needed_columns
+from pipeline.prepare.profile import settle_dates
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import math
 
 from xlsxwriter import Workbook
 
-from pipeline.data.columns import listed
+from pipeline.dataset.columns import listed
 from pipeline.export.workbook.data import WIDTH, DataSheets
 from pipeline.export.workbook.lesson import Lesson
 from pipeline.export.workbook.sheet import Book, Sheet

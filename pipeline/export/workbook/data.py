@@ -8,7 +8,7 @@ import polars as pl
 
 from pipeline.export.workbook.lesson import Lesson, Regressor
 from pipeline.export.workbook.sheet import Sheet
-from pipeline.model.terms import Variable
+from pipeline.formula.terms import Variable
 
 # A spreadsheet's number for 1970-01-01.
 _EPOCH = 25_569

@@ -7,13 +7,13 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from pipeline.data.rows import Batch, Dataset, frame_of
-from pipeline.data.spool import Part
+from pipeline.dataset.rows import Batch, Dataset, frame_of
+from pipeline.dataset.spool import Part
 from pipeline.errors import InputError
 from pipeline.export.published import Published
+from pipeline.formula.terms import Term, Variable
 from pipeline.linalg.arrays import Floats, Ints
 from pipeline.model.inputs import Inputs
-from pipeline.model.terms import Term, Variable
 
 MAX_ROWS = 10_000
 MAX_TERMS = 40

@@ -1,0 +1,96 @@
+"""Reads a model's source and its stored predictions, and finds the rows that `predict` has to write."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from pipeline.commands.context import RunContext
+from pipeline.dataset.rows import Dataset
+from pipeline.dataset.spool import Spool
+from pipeline.errors import InputError
+from pipeline.extract.scan import extract
+from pipeline.extract.source import reflect
+from pipeline.model.model import Model
+from pipeline.options.job import Job
+from pipeline.prepare import keys, new_rows
+from pipeline.prepare.profile import settle_dates
+from pipeline.results.layout import NUMBER, Layout
+from pipeline.results.storage import PredictionTable
+from pipeline.score import pending
+from pipeline.score.predictions import FORECAST, carried_field
+
+# `pipeline load` numbers a file's rows in this column, anew each time that it replaces the table.
+_ROW_NUMBER = ("row_id",)
+
+
+@dataclass(frozen=True)
+class PendingRows:
+    """`arrived` rows are stored without their actual value. `superseded` holds stored rows' numbers."""
+
+    new: Dataset
+    arrived: Dataset
+    superseded: list[int]
+    outdated: int
+
+
+def find(context: RunContext, job: Job, model: Model, storage: PredictionTable, spool: Spool) -> PendingRows:
+    layout, target = storage.layout, model.encoder.design.formula.target.column
+    assert layout
+    rows = _source_rows(context, job, model, layout, spool)
+    if not rows.height:
+        return PendingRows(rows, rows, [], 0)
+    fields = {column.name: carried_field(i) for i, column in enumerate(layout.columns)}
+    identity = job.key or (list(fields) if not job.every else [*job.by, job.time or ""])
+    by, time = (job.by, job.time) if job.horizon else ((), None)
+    stored = _stored_rows(
+        context, storage, layout, {fields[name] for name in (*identity, *by, time) if name}, spool
+    )
+    forecast, numbers = np.zeros(stored.height, bool), pl.Series(dtype=pl.Int64)
+    if layout.numbered:
+        extras = pl.concat(stored.map(lambda batch: batch.frame([NUMBER, "kind"])))
+        numbers, kinds = extras.get_columns()
+        forecast = kinds.cast(pl.String).is_in(["forecast", str(FORECAST)]).fill_null(False).to_numpy()
+    found = pending.compare(
+        pending.marks(rows, identity, target, by, time),
+        pending.marks(
+            stored, [fields[n] for n in identity], "actual", [fields[n] for n in by], time and fields[time]
+        ),
+        forecast,
+    )
+    if found.outdated and job.key == _ROW_NUMBER:
+        raise InputError(
+            f"{found.outdated:,} rows of {job.source_name} have changed, so its row numbers may no longer be "
+            "those of the predictions. Run the model again."
+        )
+    superseded = numbers.filter(found.superseded).to_list() if layout.numbered else []
+    return PendingRows(
+        pending.selected(rows, found.new), pending.selected(rows, found.arrived), superseded, found.outdated
+    )
+
+
+def _source_rows(context: RunContext, job: Job, model: Model, layout: Layout, spool: Spool) -> Dataset:
+    source = reflect(context.source, job)
+    names = [*new_rows.needed_columns(model, source.columns), *(column.name for column in layout.columns)]
+    rows = extract(source, source.columns.names(names), spool)
+    if not rows.height:
+        return rows
+    if job.every:
+        rows = new_rows.in_periods(model, rows, job)
+    elif job.key:
+        keys.find_key(rows, rows.columns.names(job.key), source.unique, (), "")
+    for column in layout.columns:
+        if (now := rows.columns[column.name].sql_type) != column.sql_type:
+            raise InputError(f"{column.name} was {column.sql_type}, and is now {now}. Run the model again.")
+    known = {column.name: column.date_format for column in layout.columns}
+    return settle_dates(rows, [job.time], job.date_format, known) if job.horizon and job.time else rows
+
+
+def _stored_rows(
+    context: RunContext, storage: PredictionTable, layout: Layout, fields: set[str], spool: Spool
+) -> Dataset:
+    names = [*sorted(fields), "actual", *(NUMBER, "kind") * layout.numbered]
+    stored = extract(reflect(context.results, Job(table=storage.table)), names, spool)
+    return stored.describing(
+        replace(column, name=carried_field(i)) for i, column in enumerate(layout.columns)
+    )

@@ -1,0 +1,85 @@
+"""`pipeline export`: the published model as SQL, a workbook or JSON. It needs only SELECT."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from pipeline.commands.context import RunContext, scratch
+from pipeline.dataset.rows import Dataset
+from pipeline.dataset.spool import Spool
+from pipeline.db.database import Database
+from pipeline.errors import InputError
+from pipeline.evaluate.analysis import settle
+from pipeline.export.published import Published
+from pipeline.export.sql.statement import statement
+from pipeline.export.sql.survey import Survey
+from pipeline.export.workbook import lesson
+from pipeline.extract.scan import extract
+from pipeline.extract.source import Source, reflect
+from pipeline.prepare.plan import plan, plan_source
+from pipeline.results import figures, record
+from pipeline.results.history import Run
+
+
+@dataclass(frozen=True)
+class Exported:
+    run: Run
+    content: bytes
+
+
+def as_json(name: str, results_url: str) -> Exported:
+    def work(connection: Connection) -> Exported:
+        run = record.published(connection, name)
+        return Exported(run, f"{figures.read_document(connection, run.run_id, 'model')}\n".encode())
+
+    with Database.at(results_url, read_only=True) as results:
+        return record.reading(results, work)
+
+
+def as_sql(name: str, source_url: str, results_url: str) -> Exported:
+    with opened(name, results_url) as (published, spool), source_of(published, source_url, spool) as source:
+        text = statement(published, source, Survey.of(published, source, spool))
+        return Exported(published.run, text.encode())
+
+
+def as_workbook(name: str, source_url: str, results_url: str) -> Exported:
+    from pipeline.export.workbook.book import workbook
+
+    with opened(name, results_url) as (published, spool):
+        lesson.check(published)
+        with source_of(published, source_url, spool) as source:
+            rows = _rows_as_fitted(published.run, source, spool)
+        return Exported(published.run, workbook(lesson.Lesson.of(published, rows)))
+
+
+@contextmanager
+def opened(name: str, results_url: str) -> Iterator[tuple[Published, Spool]]:
+    with Database.at(results_url, read_only=True) as results, scratch() as spool:
+        yield Published.read(results, name), spool
+
+
+@contextmanager
+def source_of(published: Published, source_url: str, spool: Spool) -> Iterator[Source]:
+    with Database.at(source_url, read_only=True) as database:
+        RunContext(database, published.database, spool.executor.monitor).check_origin(published.run)
+        yield reflect(database, published.run.job)
+
+
+def _rows_as_fitted(run: Run, source: Source, spool: Spool) -> Dataset:
+    again = f"Run the model again, with `pipeline run --name {run.model}`, and export that."
+    if not run.fingerprint:
+        raise InputError(
+            f"the source has changed since run {run.run_id}: it has rows added by predict. {again}"
+        )
+    try:
+        asked = plan_source(run.job, source.columns, source.unique)
+        planned = plan(asked, extract(source, asked.wanted, spool))
+    except InputError as error:
+        raise InputError(f"the source has changed since run {run.run_id}: {error}") from None
+    if planned.fingerprint(run.definition) != run.fingerprint:
+        raise InputError(
+            f"the source has changed since run {run.run_id}, or another version of pipeline made it. {again}"
+        )
+    return settle(planned).plan.rows

@@ -1,0 +1,1 @@
+"""Stage 5: metrics, validation, standard errors, diagnostics, drift and findings."""

@@ -1,0 +1,192 @@
+"""The first look at the rows that a model is to be fitted on: their levels and ranges decide the design."""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from pipeline.dataset.columns import Columns, listed
+from pipeline.dataset.rows import Batch, Dataset
+from pipeline.errors import InputError
+from pipeline.formula.terms import Variable
+from pipeline.linalg.arrays import Floats, Mask
+from pipeline.model.design import Design
+from pipeline.model.encoder import Segments
+from pipeline.model.inputs import InputReader, Inputs
+from pipeline.model.levels import MAX_LEVELS, Levels, Value, rule_for, tally
+
+MAX_WIDTH = 1000
+# Elimination is cubic in the columns, so a factor with more levels than this is absorbed.
+DENSE_LEVELS = 250
+# Squares, and the remainders of their exact products, must stay within float64's range.
+_MAX_EXPONENT = 120
+_MAX_WEIGHT_EXPONENT = 30
+
+# Which rows of a partition a fit may see.
+RowFilter = Callable[[Batch], Mask]
+
+
+class TooFewRows(InputError):
+    pass
+
+
+def training_rows(inputs: Inputs, batch: Batch, row_filter: RowFilter | None) -> Mask:
+    return inputs.usable & row_filter(batch) if row_filter else inputs.usable
+
+
+def find_segments(rows: Dataset, by: tuple[str, ...]) -> Segments:
+    if not by:
+        return Segments()
+    counts = rows.map_reduce(lambda batch: tally(batch.frame(by)), partial(_tallied, f"--by {','.join(by)}"))
+    return Segments(by, _levels(f"--by {','.join(by)}", [rule_for(rows.columns[c]) for c in by], counts))
+
+
+def with_fills(rows: Dataset, reader: InputReader, row_filter: RowFilter | None) -> InputReader:
+    """For `--missing mean`: each number's mean over the rows that will be fitted."""
+    names = [v.column for v in reader.formula.variables if not v.categorical and not v.of_date]
+    lenient = replace(reader, fills=dict.fromkeys(names, 1.0))
+
+    def sums(batch: Batch) -> Floats:
+        chosen = training_rows(lenient.read(batch), batch, row_filter)
+        values = (batch.number(name)[chosen] for name in names)
+        return np.array([(np.nansum(v), np.isfinite(v).sum()) for v in values])
+
+    totals = zip(names, rows.map_reduce(sums, lambda a, b: a + b), strict=True)
+    return replace(reader, fills={name: float(total / count) for name, (total, count) in totals if count})
+
+
+@dataclass(frozen=True)
+class _Range:
+    low: float
+    high: float
+    total: float
+
+    def __add__(self, other: "_Range") -> "_Range":
+        return _Range(min(self.low, other.low), max(self.high, other.high), self.total + other.total)
+
+    @property
+    def exponent(self) -> float:
+        return math.log10(max(abs(self.low), abs(self.high)) or 1)
+
+
+@dataclass(frozen=True)
+class _ValuesSeen:
+    rows: int
+    causes: Counter[str]
+    ranges: dict[Variable, _Range]
+    counts: dict[Variable, Counter[Value]]
+
+    def __add__(self, other: "_ValuesSeen") -> "_ValuesSeen":
+        return _ValuesSeen(
+            self.rows + other.rows,
+            self.causes + other.causes,
+            {v: found + other.ranges[v] for v, found in self.ranges.items()},
+            {v: _tallied(v.label, counts, other.counts[v]) for v, counts in self.counts.items()},
+        )
+
+
+def learn_design(rows: Dataset, reader: InputReader, row_filter: RowFilter | None) -> Design:
+    found, formula = (
+        rows.map_reduce(partial(_values_seen, reader, row_filter), _ValuesSeen.__add__),
+        reader.formula,
+    )
+    if not found.rows:
+        causes = listed(f"{cause} in {count:,}" for cause, count in found.causes.most_common())
+        raise TooFewRows(f"none of the {rows.height:,} rows of {rows.columns.owner} can be fitted: {causes}.")
+    _check_sizes(reader, found.ranges)
+    levels = {v: _levels(v.label, [_rule(rows.columns, v)], counts) for v, counts in found.counts.items()}
+    in_products = {v for term in formula.terms if sum(k for _, k in term.powers) > 1 for v, _ in term.powers}
+    large = [v for v in levels if len(levels[v]) > DENSE_LEVELS and v not in in_products]
+    numbers = [v for v in formula.variables if not v.categorical]
+    design = Design(
+        formula,
+        levels,
+        {v: _centre(found.ranges[v], found.rows, v in in_products) for v in numbers},
+        _centre(found.ranges[formula.target], found.rows, False) if formula.has_intercept else 0.0,
+        max(large, key=lambda v: len(levels[v]), default=None),
+    )
+    if design.width > MAX_WIDTH:
+        widest = max(design.spans, key=lambda span: span.size)
+        raise InputError(
+            f"the model has {design.width:,} columns, of which {widest.term.label} makes {widest.size:,}. "
+            f"The limit is {MAX_WIDTH:,}, beside one factor of up to {MAX_LEVELS:,} levels that is in no "
+            "interaction. For separate slopes at each level, use --by."
+        )
+    return design
+
+
+def _values_seen(reader: InputReader, row_filter: RowFilter | None, batch: Batch) -> _ValuesSeen:
+    inputs = reader.read(batch)
+    chosen = training_rows(inputs, batch, row_filter)
+    every = chosen.all()
+    numbers = {**inputs.numbers, reader.formula.target: inputs.response}
+    if reader.weights and inputs.weight is not None:
+        numbers[Variable(reader.weights)] = inputs.weight
+    if not every:
+        numbers = {v: x[chosen] for v, x in numbers.items()}
+    return _ValuesSeen(
+        int(chosen.sum()),
+        Counter({cause: int(rows.sum()) for cause, rows in (inputs.unfit | inputs.faults).items()}),
+        {v: _Range(x.min(initial=np.inf), x.max(initial=-np.inf), x.sum()) for v, x in numbers.items()},
+        {v: tally(values if every else values.filter(chosen)) for v, values in inputs.categories.items()},
+    )
+
+
+def _rule(columns: Columns, factor: Variable) -> str:
+    return rule_for(None if factor.of_date else columns[factor.column])
+
+
+def _tallied(name: str, counts: Counter[Value], more: Counter[Value]) -> Counter[Value]:
+    counts.update(more)
+    # Several spellings may yet come to one level.
+    if len(counts) > 3 * MAX_LEVELS:
+        raise _too_many(name)
+    return counts
+
+
+def _levels(name: str, rules: list[str], counts: Counter[Value]) -> Levels:
+    levels = Levels.of(rules, counts)
+    if len(levels) > MAX_LEVELS:
+        raise _too_many(name)
+    return levels
+
+
+def _too_many(name: str) -> InputError:
+    return InputError(f"{name} has more than {MAX_LEVELS:,} levels, which is the limit.")
+
+
+def _centre(values: _Range, rows: int, always: bool) -> float:
+    """A short number near the mean. Unless powers need one, only where subtracting it is exact.
+
+    The middle of the range would not do: one outlier drags it so far that powers lose the other rows' digits.
+    """
+    low, high = values.low, values.high
+    if low == high:
+        return float(low)
+    mean = min(max(values.total / rows, low), high)
+    step = 2.0 ** (math.frexp(min(mean - low, high - mean) or high - low)[1] - 5)
+    centre = round(mean / step) * step
+    exact = abs(centre) / 2 <= min(abs(low), abs(high)) and low * high > 0
+    return centre if always or exact else 0.0
+
+
+def _check_sizes(reader: InputReader, ranges: dict[Variable, _Range]) -> None:
+    def check(what: str, exponent: float, limit: int) -> None:
+        if abs(exponent) > limit:
+            raise InputError(
+                f"{what} is about 1e{exponent:.0f}, and it must lie between 1e-{limit} and 1e{limit}. "
+                "Rescale it in a --query, or leave such rows out with --where."
+            )
+
+    target = reader.formula.target
+    check(f"the largest value of {target.label}", ranges[target].exponent, _MAX_EXPONENT)
+    for term in reader.formula.terms:
+        exponent = sum(k * ranges[v].exponent for v, k in term.numbers.items())
+        check(f"the largest value of {term.label}", exponent, _MAX_EXPONENT)
+        # That is the size of a coefficient, whose variance must be a float64 too.
+        check(f"{target.label} over {term.label}", ranges[target].exponent - exponent, _MAX_EXPONENT)
+    if reader.weights:
+        check("the largest weight", ranges[Variable(reader.weights)].exponent, _MAX_WEIGHT_EXPONENT)
