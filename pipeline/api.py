@@ -30,7 +30,7 @@ class RunResult:
     @property
     def summary(self) -> dict[str, Any]:
         """What the run chose, counted and warns of."""
-        return self._record.run.summary
+        return self._record.run.summary_document
 
     @cached_property
     def coefficients(self) -> "pd.DataFrame":
@@ -59,7 +59,7 @@ def run(
     >>> run("retails", db="sqlite:///pipeline.db", formula="price ~ quantity * category").metrics
     """
     from pipeline.commands import run as job
-    from pipeline.commands.definition import RunRequest
+    from pipeline.options.request import RunRequest
 
     config, flags = Config.read(), read_options({"table": table, **options})
     request, url = RunRequest.of(config, flags), config.results_url(results_db, db)

@@ -9,7 +9,7 @@ from pipeline.cli.reply import Reply, failure
 from pipeline.errors import InputError, PipelineError
 from pipeline.monitor import log
 from pipeline.options.config import EMBEDDED, FILE, Config
-from pipeline.options.job import OPTIONS, SHAPING, flag, read_options
+from pipeline.options.job import OPTIONS, RESHAPING, flag, read_options
 
 # Of several failed jobs, a fault that needs a person outranks one that may pass.
 _GRAVEST_FIRST = (1, 2, 3, 75, 0)
@@ -26,19 +26,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "jobs", nargs="*", metavar="JOB", help=f"jobs of {FILE} (default: all, without --table)"
     )
-    for group in dict.fromkeys(option.metadata["group"] for option in OPTIONS.values()):
-        add_options(
-            parser.add_argument_group(group), [n for n, o in OPTIONS.items() if o.metadata["group"] == group]
-        )
+    for group in dict.fromkeys(option.group for option in OPTIONS.values()):
+        add_options(parser.add_argument_group(group), [n for n, o in OPTIONS.items() if o.group == group])
 
 
 def add_options(parser: Any, names: Collection[str], helps: Mapping[str, str] | None = None) -> None:
     for name in names:
-        about = OPTIONS[name].metadata
-        how = {"action": "append" if OPTIONS[name].default == () else "store", "metavar": about["metavar"]}
-        if not about["metavar"]:
+        about = OPTIONS[name]
+        how = {"action": "append" if OPTIONS[name].default == () else "store", "metavar": about.metavar}
+        if not about.metavar:
             how = {"action": "store_true"}
-        text = (helps or {}).get(name, about["help"])
+        text = (helps or {}).get(name, about.help)
         parser.add_argument(flag(name), default=None, help=text.replace("%", "%%"), **how)
 
 
@@ -50,7 +48,7 @@ def given_flags(args: argparse.Namespace, names: Collection[str]) -> dict[str, A
 
 def main(args: argparse.Namespace) -> Reply:
     config, flags = Config.read(), read_options(given_flags(args, OPTIONS))
-    naming, shaping = flags.keys() & {"table", "query", "name"}, flags.keys() & {*SHAPING, "key"}
+    naming, shaping = flags.keys() & {"table", "query", "name"}, flags.keys() & {*RESHAPING, "key"}
     if any("://" in job for job in args.jobs):
         raise InputError("a database's URL goes after --db.")
     if naming and args.jobs:
@@ -95,8 +93,8 @@ def _run(
     config: Config, flags: Mapping[str, Any], job: str | None, source_url: str, results_url: str
 ) -> Reply:
     from pipeline.cli import summary
-    from pipeline.commands.definition import RunRequest
     from pipeline.commands.run import run
+    from pipeline.options.request import RunRequest
 
     outcome = run(RunRequest.of(config, flags, job), source_url, results_url)
     reply = summary.reply(outcome.run, outcome.record)

@@ -9,6 +9,7 @@ import polars as pl
 from pipeline.cli import text
 from pipeline.cli.reply import Reply
 from pipeline.dataset.columns import listed
+from pipeline.evaluate.summary import RunSummary
 from pipeline.results.figures import ResultTables
 from pipeline.results.history import Run
 from pipeline.results.record import StoredRun
@@ -30,7 +31,7 @@ def reply(run: Run, record: StoredRun) -> Reply:
     figures = record.figures
     data = facts(run) | {
         "results_run_id": record.run.run_id,
-        "summary": record.run.summary,
+        "summary": record.run.summary_document,
         "metrics": figures.metrics.to_dicts(),
         "coefficients": figures.coefficients.to_dicts(),
         "diagnostics": figures.diagnostics.to_dicts(),
@@ -56,18 +57,18 @@ def _views(model: str) -> str:
 
 def _choices(run: Run) -> Iterator[str]:
     summary = run.summary
-    rows = summary["rows"]
-    yield f"Model: {text.cut(summary['formula'], 600)}"
-    if summary["by"]:
-        yield f"Segments: {summary['segments']:,}, by {', '.join(summary['by'])}"
-    periods = f"{text.count(rows['read'], 'period')} made of " * ("every" in run.definition)
+    rows = summary.rows
+    yield f"Model: {text.cut(summary.formula, 600)}"
+    if summary.by:
+        yield f"Segments: {summary.segments:,}, by {', '.join(summary.by)}"
+    periods = f"{text.count(rows.read, 'period')} made of " * ("every" in run.definition)
     yield (
-        f"Rows: {periods}{run.rows_read:,} read, {rows['fitted']:,} fitted, {rows['predicted']:,} predicted"
-        + f", {rows['forecast']:,} of them forecasts" * bool(rows["forecast"])
-        + f". Key: {', '.join(summary['key']) or 'none'}. Test: {summary['test']}."
+        f"Rows: {periods}{run.rows_read:,} read, {rows.fitted:,} fitted, {rows.predicted:,} predicted"
+        + f", {rows.forecast:,} of them forecasts" * bool(rows.forecast)
+        + f". Key: {', '.join(summary.key) or 'none'}. Test: {summary.test}."
     )
-    if summary["left_out"]:
-        yield "Left out: " + listed(f"{name} ({why})" for name, why in summary["left_out"].items())
+    if summary.excluded_columns:
+        yield "Left out: " + listed(f"{name} ({why})" for name, why in summary.excluded_columns.items())
 
 
 def _coefficients(coefficients: pl.DataFrame, run: Run) -> list[str]:
@@ -84,7 +85,7 @@ def _coefficients(coefficients: pl.DataFrame, run: Run) -> list[str]:
         )
         for row in whole.head(_TERMS).iter_rows(named=True)
     ]
-    head = ("term (all segments pooled)" if run.summary["by"] else "term", "estimate", "std error", "p", "")
+    head = ("term (all segments pooled)" if run.summary.by else "term", "estimate", "std error", "p", "")
     more = [f"  and {whole.height - _TERMS:,} more"] * (whole.height > _TERMS)
     return [*text.table([head, *rows], "<>>><"), *more]
 
@@ -104,17 +105,17 @@ def _metrics(metrics: pl.DataFrame) -> list[str]:
     return text.table([head, *rows], "<>>>>>>>")
 
 
-def _remarks(summary: dict[str, Any], figures: ResultTables) -> Iterator[str]:
-    yield from (f"Warning: {warning}" for warning in summary["warnings"])
-    yield from (f"Check: {f['text']}" for f in summary.get("findings", ()) if f["kind"] == "check")
-    yield from text.causes(summary["notes"])
-    yield from text.causes(summary["not_fitted"], " not fitted")
+def _remarks(summary: RunSummary, figures: ResultTables) -> Iterator[str]:
+    yield from (f"Warning: {warning}" for warning in summary.warnings)
+    yield from (f"Check: {check}" for check in summary.failed_checks)
+    yield from text.causes(summary.notes)
+    yield from text.causes(summary.not_fitted, " not fitted")
     if dropped := figures.coefficients.filter(pl.col("estimate").is_null(), segment="")["term"].to_list():
         yield f"Without an estimate, since other terms repeat them: {listed(dropped, 6)}."
     if figures.costs.height:
         _, steps, cost = figures.costs.row(-1)
         yield f"Gradient descent converged in {steps:,} steps, to a cost of {text.number(cost)}."
-    yield from summary["remarks"]
+    yield from summary.remarks
 
 
 def _wrapped(sentence: str) -> str:

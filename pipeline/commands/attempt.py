@@ -7,12 +7,14 @@ import polars as pl
 from sqlalchemy import Connection
 
 from pipeline.commands.context import RunContext
-from pipeline.commands.definition import RunRequest
-from pipeline.dataset.spool import Spool
 from pipeline.errors import Rejected
-from pipeline.evaluate.analysis import Analysis, Setting
+from pipeline.evaluate.evaluation import Evaluation
+from pipeline.model.model import Model
 from pipeline.model.stored import to_json
-from pipeline.options.job import Gate, Job
+from pipeline.options.gates import failed_gates
+from pipeline.options.job import Job
+from pipeline.options.request import PreviousRun, RunRequest
+from pipeline.prepare.plan import Plan
 from pipeline.results import figures, history, record, views, writer
 from pipeline.results.claim import Claim, tidying
 from pipeline.results.figures import ResultTables
@@ -20,6 +22,7 @@ from pipeline.results.history import Run
 from pipeline.results.layout import Layout
 from pipeline.results.record import StoredRun
 from pipeline.results.storage import PredictionTable
+from pipeline.score.predictions import Predictions
 
 
 @dataclass(frozen=True)
@@ -38,11 +41,18 @@ def begin(request: RunRequest, context: RunContext, held: Claim, connection: Con
     views.check_free(connection, held.model, held.model)
     shown = record.shown(connection, held.model)
     last = shown or next(iter(history.latest(connection, held.model, 1, "published")), None)
-    job, requested = request.resolve(last, ignores_case=context.source.is_sqlite)
+    previous = None
+    if last:
+        previous = PreviousRun(run_id=last.run_id, model=last.model, requested=last.requested, job=last.job)
+    job, requested = request.resolve(previous, ignores_case=context.source.is_sqlite)
     if last:
         for option in ("table", "query", "where"):
-            request.check_same(last, f"--{option}", last.definition.get(option), getattr(job, option), option)
-        request.check_same(last, "source database", last.origin or "its own", context.origin or "its own")
+            request.check_same(
+                last.model, f"--{option}", last.definition.get(option), getattr(job, option), option
+            )
+        request.check_same(
+            last.model, "source database", last.origin or "its own", context.origin or "its own"
+        )
         job = replace(
             job, keep_runs=request.options.get("keep_runs") or history.keep_runs(connection, held.model)
         )
@@ -63,23 +73,39 @@ class Attempt:
     shown: Run | None
     last: Run | None
 
-    def conclude(self, setting: Setting, analysis: Analysis, facts: dict[str, Any], spool: Spool) -> Outcome:
-        """`facts` are for the run's row in the history."""
-        found, counts = _figures(self.storage.run_id, analysis), analysis.summary["rows"]
-        facts |= {"rows_fitted": counts["fitted"], "summary": analysis.summary, "profile": analysis.profile}
-        if failure := self._failed_gates(found):
+    def is_unchanged(self, plan: Plan) -> bool:
+        return bool(self.shown and self.shown.fingerprint == plan.fingerprint and not self.job.force)
+
+    def publish_if(
+        self,
+        gates: tuple[str, ...],
+        plan: Plan,
+        model: Model,
+        predictions: Predictions,
+        evaluation: Evaluation,
+    ) -> Outcome:
+        found, counts = _figures(self.storage.run_id, evaluation), evaluation.summary.rows
+        facts = _facts(plan) | {
+            "rows_fitted": counts.fitted,
+            "summary": evaluation.summary.to_document(),
+            "profile": evaluation.profile,
+        }
+        if failure := failed_gates(gates, found.test):
             self.claim.lock.transact(found.write)
             ended = self._end("rejected", failure, facts)
         else:
             ended = self._publish(
-                setting, analysis, found, facts | {"rows_predicted": counts["predicted"]}, spool
+                plan, model, predictions, found, facts | {"rows_predicted": counts.predicted}
             )
         return Outcome(ended, StoredRun(ended, found))
 
-    def leave_unchanged(self, shown: Run, facts: dict[str, Any]) -> Outcome:
+    def keep(self, plan: Plan) -> Outcome:
+        """End the run as unchanged: the published one stands."""
+        shown, facts = self.shown, _facts(plan)
+        assert shown
         lock = self.claim.lock
         published = lock.transact(lambda connection: record.record_of(connection, shown))
-        failure = self._failed_gates(published.figures)
+        failure = failed_gates(self.job.require, published.figures.test)
         ended = self._end("rejected" if failure else "unchanged", failure, facts)
         if not failure:
             lock.transact(lambda connection: views.complete(connection, shown.model))
@@ -91,20 +117,20 @@ class Attempt:
         return Outcome(ended, published)
 
     def _publish(
-        self, setting: Setting, analysis: Analysis, found: ResultTables, facts: dict[str, Any], spool: Spool
+        self, plan: Plan, model: Model, predictions: Predictions, found: ResultTables, facts: dict[str, Any]
     ) -> Run:
         lock, monitor, run_id = self.claim.lock, self.context.monitor, self.storage.run_id
 
         def save(connection: Connection) -> None:
             found.write(connection)
-            figures.write_document(connection, run_id, "model", to_json(analysis.model))
+            figures.write_document(connection, run_id, "model", to_json(model))
             history.amend(connection, run_id, **facts, seconds=monitor.seconds)
 
         with monitor.stage("write"):
             storage = lock.transact(
-                lambda connection: self.storage.create(connection, _layout(setting, analysis))
+                lambda connection: self.storage.create(connection, _layout(plan, model, predictions))
             )
-            writer.fill(self.context.results, storage, analysis.parts, spool.executor)
+            writer.fill(self.context.results, storage, predictions.parts, plan.rows.spool.executor)
             lock.transact(save)
         with monitor.stage("publish"):
             running = lock.transact(self._read)
@@ -132,24 +158,22 @@ class Attempt:
         assert found
         return found
 
-    def _failed_gates(self, found: ResultTables) -> str | None:
-        failures = {text: Gate.parse(text).failure(found.test) for text in self.job.require}
-        return " ".join(f'"{text}" fails: {why}.' for text, why in failures.items() if why) or None
+
+def _facts(plan: Plan) -> dict[str, Any]:
+    """For the run's row in the history."""
+    return {"definition": plan.definition, "fingerprint": plan.fingerprint, "rows_read": plan.source.height}
 
 
-def _figures(run_id: int, analysis: Analysis) -> ResultTables:
-    costs = pl.DataFrame(analysis.costs, {"iteration": pl.Int64, "cost": pl.Float64}, orient="row")
-    return ResultTables.of(run_id, analysis.metrics, analysis.coefficients, analysis.diagnostics, costs)
+def _figures(run_id: int, evaluation: Evaluation) -> ResultTables:
+    costs = pl.DataFrame(evaluation.costs, {"iteration": pl.Int64, "cost": pl.Float64}, orient="row")
+    return ResultTables.of(run_id, evaluation.metrics, evaluation.coefficients, evaluation.diagnostics, costs)
 
 
-def _layout(setting: Setting, analysis: Analysis) -> Layout:
-    planned, job = setting.plan, setting.plan.job
-    columns = [planned.rows.columns[name] for name in planned.carried]
+def _layout(plan: Plan, model: Model, predictions: Predictions) -> Layout:
+    columns, by = [plan.rows.columns[name] for name in plan.carried], plan.segments.by
     # A period's segment may be NULL. A forecast has no other key than segment and time, and spells a text
     # date in its own way.
-    numbered = bool(job.every and job.by)
-    if job.horizon and job.time:
-        numbered |= (
-            set(job.key) != {*job.by, job.time} or planned.rows.columns[job.time].sql_type == "VARCHAR"
-        )
-    return Layout.of(columns, len(job.key), analysis.tally.longest, analysis.model.is_log, numbered)
+    numbered = bool(plan.every and by)
+    if plan.horizon and plan.time:
+        numbered |= set(plan.key) != {*by, plan.time} or plan.rows.columns[plan.time].sql_type == "VARCHAR"
+    return Layout.of(columns, len(plan.key), predictions.tally.longest, model.is_log, numbered)

@@ -11,14 +11,14 @@ from pipeline.dataset.rows import Dataset
 from pipeline.dataset.spool import Spool
 from pipeline.db.database import Database
 from pipeline.errors import InputError
-from pipeline.evaluate.analysis import settle
 from pipeline.export.published import Published
 from pipeline.export.sql.statement import statement
 from pipeline.export.sql.survey import Survey
 from pipeline.export.workbook import lesson
 from pipeline.extract.scan import extract
 from pipeline.extract.source import Source, reflect
-from pipeline.prepare.plan import plan, plan_source
+from pipeline.prepare.planning import prepare
+from pipeline.prepare.source_plan import plan_source
 from pipeline.results import figures, record
 from pipeline.results.history import Run
 
@@ -75,11 +75,11 @@ def _rows_as_fitted(run: Run, source: Source, spool: Spool) -> Dataset:
         )
     try:
         asked = plan_source(run.job, source.columns, source.unique)
-        planned = plan(asked, extract(source, asked.wanted, spool))
+        plan = prepare(asked, extract(source, asked.wanted, spool))
     except InputError as error:
         raise InputError(f"the source has changed since run {run.run_id}: {error}") from None
-    if planned.fingerprint(run.definition) != run.fingerprint:
+    if plan.fingerprint != run.fingerprint:
         raise InputError(
             f"the source has changed since run {run.run_id}, or another version of pipeline made it. {again}"
         )
-    return settle(planned).plan.rows
+    return plan.rows

@@ -14,7 +14,7 @@ from pipeline.dataset.rows import Dataset
 from pipeline.dataset.sorting import sort
 from pipeline.dataset.spool import Spool
 from pipeline.errors import InputError
-from pipeline.evaluate.metrics import ErrorSums
+from pipeline.evaluate.metrics import metrics_table
 from pipeline.extract.scan import extract
 from pipeline.extract.source import reflect
 from pipeline.model.model import Model
@@ -26,7 +26,8 @@ from pipeline.results.claim import Claim, claim, tidying
 from pipeline.results.history import Run
 from pipeline.results.layout import Layout
 from pipeline.results.storage import PredictionTable
-from pipeline.score.assess import Scored, score
+from pipeline.score.assess import Scored, score_new
+from pipeline.score.error_sums import ErrorSums
 from pipeline.score.predictions import carried_field
 
 _NEW_ROWS = "new rows"
@@ -167,12 +168,12 @@ class _Scorer:
         return self._account(storage, scored, self._live(method, scored.errors))
 
     def _score(self, rows: Dataset, carried: list[str], key: int) -> Scored:
-        scored = score(new_rows.with_dates(self.model, rows, self.job.date_format), self.model, carried)
+        scored = score_new(new_rows.with_dates(self.model, rows, self.job.date_format), self.model, carried)
         by_key = [carried_field(i) for i in range(key)]
         return replace(scored, parts=sort(self.spool, scored.parts, by_key)) if key else scored
 
     def _live(self, method: str, errors: ErrorSums) -> pl.DataFrame | None:
-        return errors.table(self.model, "live", method) if errors.rows else None
+        return metrics_table(errors, self.model, "live", method) if errors.rows else None
 
     def _record_live(self, connection: Connection, method: str, errors: ErrorSums) -> pl.DataFrame | None:
         table = self._live(method, errors)

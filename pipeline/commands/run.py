@@ -1,17 +1,22 @@
-"""`pipeline run`: extract, fit, judge, write, publish."""
+"""`pipeline run`: extract, prepare, fit, score, evaluate, publish."""
 
 from functools import partial
 
 from pipeline.commands.attempt import Attempt, Outcome, begin
 from pipeline.commands.context import computing, run_context
-from pipeline.commands.definition import RunRequest, continue_from
+from pipeline.commands.continuity import continue_from
 from pipeline.dataset.spool import Spool
-from pipeline.evaluate.analysis import analyse, settle
+from pipeline.evaluate.regression import evaluate
 from pipeline.extract.scan import extract
 from pipeline.extract.source import reflect
-from pipeline.prepare.plan import plan, plan_source
+from pipeline.fit.search import choose_terms
+from pipeline.fit.train import fit
+from pipeline.options.request import RunRequest
+from pipeline.prepare.planning import prepare
+from pipeline.prepare.source_plan import plan_source
 from pipeline.results import views
 from pipeline.results.claim import claim
+from pipeline.score.scoring import score
 
 
 def run(request: RunRequest, source_url: str, results_url: str) -> Outcome:
@@ -22,30 +27,26 @@ def run(request: RunRequest, source_url: str, results_url: str) -> Outcome:
     ):
         attempt = held.lock.transact(partial(begin, request, context, held))
         with computing(attempt.storage.spool, context.monitor, attempt.job) as spool:
-            return _carry_out(request, attempt, spool)
+            return _stages(request, attempt, spool)
 
 
-def _carry_out(request: RunRequest, attempt: Attempt, spool: Spool) -> Outcome:
-    job, last, stage = attempt.job, attempt.last, attempt.context.monitor.stage
+def _stages(request: RunRequest, run: Attempt, spool: Spool) -> Outcome:
+    job, last, stage = run.job, run.last, run.context.monitor.stage
     with stage("extract"):
-        source = reflect(attempt.context.source, job)
+        source = reflect(run.context.source, job)
         asked = plan_source(job, source.columns, source.unique)
         if last:
             request.check_same(
-                last, "target", last.summary["target"], asked.outline.target, "target", "formula"
+                last.model, "target", last.summary.target, asked.outline.target, "target", "formula"
             )
         rows = extract(source, asked.wanted, spool)
     with stage("profile"):
-        planned = plan(asked, rows)
-        setting = settle(planned)
-        definition = setting.definition.definition()
-        facts = {
-            "definition": definition,
-            "fingerprint": planned.fingerprint(definition),
-            "rows_read": rows.height,
-        }
-    if attempt.shown and attempt.shown.fingerprint == facts["fingerprint"] and not job.force:
-        return attempt.leave_unchanged(attempt.shown, facts)
+        plan = choose_terms(prepare(asked, rows))
+        unchanged = run.is_unchanged(plan)
+    if unchanged:
+        return run.keep(plan)
     with stage("fit"):
-        analysis = analyse(setting, last.profile if last else {})
-    return attempt.conclude(setting, continue_from(last, job, analysis) if last else analysis, facts, spool)
+        trained = fit(plan)
+        predictions, assessment = score(trained.model, plan)
+        evaluation = evaluate(trained, plan, predictions, assessment, last.profile if last else {})
+    return run.publish_if(job.require, plan, trained.model, predictions, continue_from(last, job, evaluation))

@@ -70,6 +70,10 @@ class Batch:
         return np.asarray(self.date(name).to_physical().cast(pl.Float64).to_numpy() / _MICROSECONDS_A_DAY)
 
 
+# Says which rows of a partition count: those that a fit may see, for one.
+RowFilter = Callable[[Batch], NDArray[np.bool_]]
+
+
 @dataclass(frozen=True)
 class Dataset:
     """Functions passed to these methods may run on another machine, so they must be pure and picklable."""

@@ -25,10 +25,12 @@ _VERDICTS = {
 _BINS, _LEVELS = 10, 50
 
 # By column: "counts", and the "edges" of their bins or the "levels" that they count. The last is of the rest.
-Profile = dict[str, dict[str, list[Any]]]
+DriftProfile = dict[str, dict[str, list[Any]]]
 
 
-def measure(rows: Dataset, formula: Formula, previous: Mapping[str, Any]) -> tuple[Profile, pl.DataFrame]:
+def measure(
+    rows: Dataset, formula: Formula, previous: Mapping[str, Any]
+) -> tuple[DriftProfile, pl.DataFrame]:
     """This run's profile, and its drift from the `previous` one. Dates always move, and are left out."""
     variables = {v.column: v.categorical for v in (formula.target, *formula.variables) if not v.of_date}
     share = SAMPLE_ROWS / rows.height
@@ -37,7 +39,7 @@ def measure(rows: Dataset, formula: Formula, previous: Mapping[str, Any]) -> tup
         frame = batch.frame(variables)
         return frame if share >= 1 else detached(frame.sample(fraction=share, seed=batch.height))
 
-    profile: Profile = {}
+    profile: DriftProfile = {}
     found = []
     for (name, categorical), values in zip(variables.items(), pl.concat(rows.map(sample_of)), strict=True):
         column = _Levels(values, rule_for(rows.columns[name])) if categorical else _Numbers(values)

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from functools import partial, reduce
 
 import numpy as np
+import polars as pl
 
 from pipeline.dataset.spool import Part, Spool
-from pipeline.fit.accumulate import add_each
 from pipeline.linalg.arrays import Floats, order_by, run_starts, sums_by
+from pipeline.model.per_fit import PerFit
+from pipeline.score.assess import RESIDUALS
 
 
 @dataclass(frozen=True)
@@ -29,31 +31,29 @@ class _Stretch:
         )
 
 
-def durbin_watson(spool: Spool, parts: Sequence[Part], groups: Sequence[int]) -> list[Floats]:
-    """For the pooled fit and then the segments', from the parts of an `Assessment`, sorted."""
-    stretches = reduce(add_each, spool.executor.map(partial(_stretches, groups), parts))
-    return [stretch.steps / stretch.squares for stretch in stretches]
+def durbin_watson(spool: Spool, parts: Sequence[Part], groups: PerFit[int]) -> PerFit[Floats]:
+    """sum (r[i] - r[i-1])² / sum r[i]² for each group, from the parts of an `Assessment`, sorted."""
+
+    def of_part(part: Part) -> PerFit[_Stretch]:
+        return groups.map(partial(_stretch, part.read()), groups.by_segment, RESIDUALS)
+
+    stretches = reduce(PerFit.__add__, spool.executor.map(of_part, parts))
+    return stretches.map(lambda stretch: stretch.steps / stretch.squares)
 
 
-def _stretches(sizes: Sequence[int], part: Part) -> list[_Stretch]:
-    frame, stretches = part.read(), []
-    for by_segment, groups in enumerate(sizes):
-        r = frame[f"r{by_segment}"].to_numpy()
-        rows = np.flatnonzero(
-            np.isfinite(r) & (frame["day"].is_not_null().to_numpy() if "day" in frame else True)
-        )
-        group = frame["segment"].to_numpy()[rows] if by_segment else np.zeros_like(rows)
-        if by_segment:
-            order = order_by(group, groups)
-            rows, group = rows[order], group[order]
-        r, starts = r[rows], run_starts(group)
-        first, last = np.full((2, groups), np.nan)
-        steps = np.diff(r, prepend=0.0)
-        if len(r):
-            first[group[starts]], last[group[starts]], steps[starts] = (
-                r[starts],
-                r[np.roll(starts, -1) - 1],
-                0.0,
-            )
-        stretches.append(_Stretch(first, last, *sums_by(group, groups, [steps**2, r**2]).T))
-    return stretches
+def _stretch(frame: pl.DataFrame, groups: int, by_segment: bool, column: str) -> _Stretch:
+    r = frame[column].to_numpy()
+    dated = frame["day"].is_not_null().to_numpy() if "day" in frame else True
+    rows = np.flatnonzero(np.isfinite(r) & dated)
+    group = frame["segment"].to_numpy()[rows] if by_segment else np.zeros_like(rows)
+    if by_segment:
+        order = order_by(group, groups)
+        rows, group = rows[order], group[order]
+    r, starts = r[rows], run_starts(group)
+    first, last = np.full((2, groups), np.nan)
+    steps = np.diff(r, prepend=0.0)
+    if len(r):
+        first[group[starts]] = r[starts]
+        last[group[starts]] = r[np.roll(starts, -1) - 1]
+        steps[starts] = 0.0
+    return _Stretch(first, last, *sums_by(group, groups, [steps**2, r**2]).T)

@@ -1,62 +1,58 @@
-"""Tests a model on rows that it did not see: a share chosen by hash, or the latest periods."""
+"""The test metrics: errors on rows that the model did not see."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Self
 
 import numpy as np
+import polars as pl
 
-from pipeline.dataset import hashing
 from pipeline.dataset.rows import Batch, Dataset
-from pipeline.evaluate.metrics import ErrorSums
-from pipeline.fit.learn_design import RowFilter
-from pipeline.linalg.arrays import Floats, Ints, Mask
-from pipeline.model.encoder import EncodedBatch, Segments
-from pipeline.model.fit import find_cells
+from pipeline.evaluate.metrics import metrics_table
+from pipeline.fit.learn_design import TooFewRows
+from pipeline.fit.train import train
 from pipeline.model.model import Model
-from pipeline.prepare.timeline import Timeline, period_of
-
-THE_MEAN = "the mean"
+from pipeline.prepare.plan import Plan
+from pipeline.prepare.split import Split
+from pipeline.score.assess import Assessment
+from pipeline.score.error_sums import ErrorSums
 
 
 @dataclass(frozen=True)
-class Split:
-    """`baseline` gives NaN where it has nothing better than the segment's mean."""
+class Validation:
+    """The `test` rows of the metrics, and remarks on the source's rows that they leave out."""
 
-    method: str
-    train: RowFilter
-    test: RowFilter
-    baseline: Callable[[Batch, EncodedBatch], Floats] | None = None
-    description: str = ""
-    baseline_name: str = THE_MEAN
+    metrics: pl.DataFrame
+    remarks: list[str]
 
 
-def draw(batch: Batch, identity: Sequence[str]) -> Floats:
-    """A number in [0, 1) that depends on nothing but the row's own values in these columns."""
-    return hashing.stable(map(batch.raw, identity)).astype(np.float64) / 2.0**64
+def validate(model: Model, plan: Plan, assessment: Assessment) -> Validation:
+    return _by_split(model, plan, plan.split) if plan.split else _leave_one_out(model, assessment)
 
 
-def by_hash(identity: Sequence[str], share: float) -> Split:
-    return Split(
-        "holdout",
-        lambda batch: draw(batch, identity) >= share,
-        lambda batch: draw(batch, identity) < share,
-        description=f"a holdout of {100 * share:g}%",
-    )
+def _leave_one_out(model: Model, assessment: Assessment) -> Validation:
+    alone = assessment.train.rows - assessment.loo_errors.rows
+    remark = f"Rows left out of the test, since no other row determines them (leverage 1): {alone:,}."
+    metrics = metrics_table(assessment.loo_errors, model, "test", "leave-one-out")
+    return Validation(metrics, [remark] if alone else [])
 
 
-def by_time(rows: Dataset, timeline: Timeline, start: float, target: str, segments: Segments) -> Split:
-    time = timeline.column
-    earlier = SeasonalNaive.of(rows, timeline, start, target, segments) if timeline.single else None
-    return Split(
-        "time",
-        lambda batch: period_of(batch, time) < start,
-        lambda batch: period_of(batch, time) >= start,
-        earlier,
-        f"{time} from {timeline.shown(start)} on",
-        earlier.name if earlier else THE_MEAN,
-    )
+def _by_split(model: Model, plan: Plan, split: Split) -> Validation:
+    try:
+        model = train(plan.rows, plan.spec, plan.segments, split.train).model
+    except TooFewRows:
+        nothing = metrics_table(ErrorSums.zeros(len(model.baseline)), model, "test", split.method)
+        return Validation(
+            nothing, [f"There are no test metrics: too few rows remain beside {split.description}."]
+        )
+    errors, tested = test_errors(plan.rows, model, split)
+    remarks = []
+    if not tested:
+        remarks.append(f"There are no test metrics: no row with a target falls in {split.description}.")
+    if unpredicted := tested - errors.rows:
+        remarks.append(
+            f"Rows left out of the test, since the training rows do not predict them: {unpredicted:,}."
+        )
+    return Validation(metrics_table(errors, model, "test", split.method), remarks)
 
 
 def test_errors(rows: Dataset, model: Model, split: Split) -> tuple[ErrorSums, int]:
@@ -68,57 +64,7 @@ def _errors(model: Model, split: Split, batch: Batch) -> tuple[ErrorSums, int]:
     encoded, tested = model.encoder.encode(batch), split.test(batch)
     baseline = model.baseline[encoded.segment]
     if split.baseline:
-        earlier = split.baseline(batch, encoded)
+        earlier = split.baseline(batch, encoded.segment)
         baseline = np.where(np.isnan(earlier), baseline, earlier)
     errors = ErrorSums.of(model, encoded, tested, model.score(encoded).prediction, baseline)
     return errors, int((tested & encoded.inputs.measured).sum())
-
-
-@dataclass(frozen=True)
-class SeasonalNaive:
-    """The seasonal baseline: the same period in the last year of training, else the last value known."""
-
-    timeline: Timeline
-    source: Ints  # for each period, the one to repeat, or -1
-    slots: Ints  # sorted: segment * periods + period
-    values: Floats
-
-    @classmethod
-    def of(cls, rows: Dataset, timeline: Timeline, start: float, target: str, segments: Segments) -> Self:
-        periods = timeline.periods
-        source = np.full(len(periods), -1)
-        if timeline.cadence:
-            days = earlier = periods.astype(np.int64)
-            while (late := earlier >= start).any():
-                earlier = np.where(late, timeline.cadence.year_before(earlier), earlier)
-            source = np.where((days >= start) & np.isin(earlier, days), np.searchsorted(days, earlier), -1)
-
-        def needed(slots: Ints, values: Floats) -> tuple[Ints, Floats]:
-            order = np.argsort(slots)
-            slots, values = slots[order], values[order]
-            latest = np.diff(slots // len(periods), append=-1) != 0
-            keep: Mask = latest | np.isin(slots % len(periods), source)
-            return slots[keep], values[keep]
-
-        def history(batch: Batch) -> tuple[Ints, Floats]:
-            period, actual = period_of(batch, timeline.column), batch.number(target)
-            known = (period < start) & ~np.isnan(actual)
-            slots = np.maximum(segments.of(batch), 0) * len(periods) + np.searchsorted(periods, period)
-            return needed(slots[known], actual[known])
-
-        found = rows.map_reduce(history, lambda a, b: needed(np.append(a[0], b[0]), np.append(a[1], b[1])))
-        return cls(timeline, source, *found)
-
-    @property
-    def name(self) -> str:
-        return "the same period a year earlier" if (self.source >= 0).any() else "the last known value"
-
-    def __call__(self, batch: Batch, encoded: EncodedBatch) -> Floats:
-        periods = self.timeline.periods
-        first = np.maximum(encoded.segment, 0) * len(periods)
-        place = np.minimum(np.searchsorted(periods, period_of(batch, self.timeline.column)), len(periods) - 1)
-        source = self.source[place]
-        same = np.where(source >= 0, find_cells(self.slots, first + source), -1)
-        latest = np.searchsorted(self.slots, first + len(periods)) - 1
-        last_known = np.where((latest >= 0) & (self.slots[latest] >= first), self.values[latest], np.nan)
-        return np.where(same >= 0, self.values[same], last_known)

@@ -1,6 +1,6 @@
 """One plain sentence for each thing about a result that should make its reader doubt it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from pipeline.evaluate.finding import Finding
 from pipeline.evaluate.inference import Inference
 from pipeline.formula.syntax import quoted
 from pipeline.model.model import Model
+from pipeline.model.per_fit import PerFit
 from pipeline.score.assess import Assessment
 
 _NEAR_PERFECT = 0.999
@@ -26,7 +27,7 @@ _CODE_WORDS = {
 
 def findings_of(
     model: Model,
-    inferences: Sequence[Inference],
+    inferences: PerFit[Inference],
     assessment: Assessment,
     test: Mapping[str, Any],
     baseline: str,
@@ -35,15 +36,15 @@ def findings_of(
     """`test` holds the overall test metrics, and `baseline` says what they are compared with."""
     formula = model.encoder.design.formula
     target, tally = formula.target.column, assessment.tally
-    yield from _degenerate(inferences[0])
-    if suspects := _leaks(inferences[0]) or _leaks(inferences[-1]):
+    yield from _degenerate(inferences.pooled)
+    if suspects := _leaks(inferences.pooled) or _leaks(inferences.own):
         yield _warning(
             "near_perfect",
             f"The fit is near perfect: {target} may be computed from {listed(suspects, 5)}. "
             "If that is not known before the fact, it leaks the target.",
         )
     rmse, baseline_rmse = test["rmse"], test["baseline_rmse"]
-    varies = inferences[0].solution.moments.target_variation[0] > 0
+    varies = inferences.pooled.solution.moments.target_variation[0] > 0
     if formula.variables and varies and rmse and rmse >= _NO_BETTER * baseline_rmse:
         yield _warning(
             "no_better_than_baseline",

@@ -1,14 +1,14 @@
-"""Folds rows into the summary that a fit is solved from. Summaries of partitions add up."""
+"""Accumulates rows into the cross products that a fit is solved from. Those of partitions add up."""
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from pipeline.dataset.rows import Batch, Dataset
+from pipeline.dataset.rows import Batch, Dataset, RowFilter
 from pipeline.errors import InputError
-from pipeline.fit.learn_design import RowFilter, training_rows
+from pipeline.fit.learn_design import training_rows
 from pipeline.formula.terms import Term
 from pipeline.linalg.arrays import Floats, Ints, Mask, sums_by
 from pipeline.linalg.gram import Gram, gram
@@ -16,6 +16,7 @@ from pipeline.linalg.matrix import Block
 from pipeline.model.encoder import EncodedBatch, Encoder, RegressionData
 from pipeline.model.fit import find_cells
 from pipeline.model.levels import MAX_LEVELS
+from pipeline.model.per_fit import PerFit
 
 # Segments times columns squared, plus cells times columns: the size of a fit.
 MAX_NUMBERS = 25_000_000
@@ -49,32 +50,33 @@ class CrossProducts:
 
 @dataclass(frozen=True)
 class Training:
-    """The rows that a model is fitted on, and the ways in which they are grouped: pooled first."""
+    """The rows that a model is fitted on, and how each of its fits groups them."""
 
     rows: Dataset
     encoder: Encoder
     row_filter: RowFilter | None
-    groupings: list[Grouping]
+    groupings: PerFit[Grouping]
 
     @classmethod
     def of(cls, rows: Dataset, encoder: Encoder, row_filter: RowFilter | None) -> Self:
-        groupings = [_grouping(rows, encoder, row_filter, False)]
-        if encoder.segments:
-            groupings.append(_grouping(rows, encoder, row_filter, True))
-        return cls(rows, encoder, row_filter, groupings)
+        pooled = _grouping(rows, encoder, row_filter, by_segment=False)
+        segmented = _grouping(rows, encoder, row_filter, by_segment=True) if encoder.segments else None
+        return cls(rows, encoder, row_filter, PerFit(pooled, segmented))
 
-    def accumulate(self, weighted: bool = True) -> list[CrossProducts]:
-        # Without cells, the segments' summaries add up to the pooled one.
-        derived = len(self.groupings) > 1 and not self.encoder.design.absorbed
-        groupings = self.groupings[derived:]
-        cross_products = self.rows.map_reduce(
-            partial(_accumulate, self.encoder, self.row_filter, groupings, weighted), add_each
-        )
-        return [cross_products[0].pooled(), *cross_products] if derived else cross_products
+    def accumulate(self, weighted: bool = True) -> PerFit[CrossProducts]:
+        encoder, row_filter, groupings = self.encoder, self.row_filter, self.groupings
 
+        def of_each_fit(batch: Batch) -> PerFit[CrossProducts]:
+            return groupings.map(partial(_accumulate, encoder, weighted, *encode(encoder, row_filter, batch)))
 
-def add_each(a: list[Any], b: list[Any]) -> list[Any]:
-    return [x + y for x, y in zip(a, b, strict=True)]
+        def of_segments(batch: Batch) -> CrossProducts:
+            return _accumulate(encoder, weighted, *encode(encoder, row_filter, batch), groupings.own)
+
+        if groupings.segmented is None or encoder.design.absorbed:
+            return self.rows.map_reduce(of_each_fit, PerFit.__add__)
+        # Without fixed effects, the segments' cross products add up to the pooled ones.
+        segmented = self.rows.map_reduce(of_segments, CrossProducts.__add__)
+        return PerFit(segmented.pooled(), segmented)
 
 
 def encode(encoder: Encoder, row_filter: RowFilter | None, batch: Batch) -> tuple[EncodedBatch, Mask]:
@@ -109,19 +111,13 @@ def _grouping(rows: Dataset, encoder: Encoder, row_filter: RowFilter | None, by_
 
 
 def _accumulate(
-    encoder: Encoder, row_filter: RowFilter | None, groupings: list[Grouping], weighted: bool, batch: Batch
-) -> list[CrossProducts]:
-    encoded, chosen = encode(encoder, row_filter, batch)
-    cross_products = []
-    for grouping in groupings:
-        sample = encoded.sample(chosen, grouping.by_segment)
-        sample = sample if weighted else sample.unweighted()
-        actual = sample.weighted(sample.take(encoded.inputs.actual))
-        totals = sums_by(sample.group, grouping.groups, [np.ones_like(actual), actual])
-        cross_products.append(
-            CrossProducts(_gram(sample, grouping, encoder.design.formula.has_intercept), totals)
-        )
-    return cross_products
+    encoder: Encoder, weighted: bool, encoded: EncodedBatch, chosen: Mask, grouping: Grouping
+) -> CrossProducts:
+    sample = encoded.sample(chosen, grouping.by_segment)
+    sample = sample if weighted else sample.unweighted()
+    actual = sample.weighted(sample.take(encoded.inputs.actual))
+    totals = sums_by(sample.group, grouping.groups, [np.ones_like(actual), actual])
+    return CrossProducts(_gram(sample, grouping, encoder.design.formula.has_intercept), totals)
 
 
 def _gram(sample: RegressionData, grouping: Grouping, has_intercept: bool) -> Gram:

@@ -2,21 +2,19 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from pipeline.dataset.columns import Columns, listed
-from pipeline.dataset.rows import Batch, Dataset
+from pipeline.dataset.rows import Batch, Dataset, RowFilter
 from pipeline.errors import InputError
 from pipeline.formula.terms import Variable
 from pipeline.linalg.arrays import Floats, Mask
 from pipeline.model.design import Design
-from pipeline.model.encoder import Segments
 from pipeline.model.inputs import InputReader, Inputs
-from pipeline.model.levels import MAX_LEVELS, Levels, Value, rule_for, tally
+from pipeline.model.levels import MAX_LEVELS, Value, add_tallies, levels_within_limit, rule_for, tally
 
 MAX_WIDTH = 1000
 # Elimination is cubic in the columns, so a factor with more levels than this is absorbed.
@@ -25,9 +23,6 @@ DENSE_LEVELS = 250
 _MAX_EXPONENT = 120
 _MAX_WEIGHT_EXPONENT = 30
 
-# Which rows of a partition a fit may see.
-RowFilter = Callable[[Batch], Mask]
-
 
 class TooFewRows(InputError):
     pass
@@ -35,13 +30,6 @@ class TooFewRows(InputError):
 
 def training_rows(inputs: Inputs, batch: Batch, row_filter: RowFilter | None) -> Mask:
     return inputs.usable & row_filter(batch) if row_filter else inputs.usable
-
-
-def find_segments(rows: Dataset, by: tuple[str, ...]) -> Segments:
-    if not by:
-        return Segments()
-    counts = rows.map_reduce(lambda batch: tally(batch.frame(by)), partial(_tallied, f"--by {','.join(by)}"))
-    return Segments(by, _levels(f"--by {','.join(by)}", [rule_for(rows.columns[c]) for c in by], counts))
 
 
 def with_fills(rows: Dataset, reader: InputReader, row_filter: RowFilter | None) -> InputReader:
@@ -84,7 +72,7 @@ class _ValuesSeen:
             self.rows + other.rows,
             self.causes + other.causes,
             {v: found + other.ranges[v] for v, found in self.ranges.items()},
-            {v: _tallied(v.label, counts, other.counts[v]) for v, counts in self.counts.items()},
+            {v: add_tallies(v.label, counts, other.counts[v]) for v, counts in self.counts.items()},
         )
 
 
@@ -97,7 +85,10 @@ def learn_design(rows: Dataset, reader: InputReader, row_filter: RowFilter | Non
         causes = listed(f"{cause} in {count:,}" for cause, count in found.causes.most_common())
         raise TooFewRows(f"none of the {rows.height:,} rows of {rows.columns.owner} can be fitted: {causes}.")
     _check_sizes(reader, found.ranges)
-    levels = {v: _levels(v.label, [_rule(rows.columns, v)], counts) for v, counts in found.counts.items()}
+    levels = {
+        v: levels_within_limit(v.label, [_rule(rows.columns, v)], counts)
+        for v, counts in found.counts.items()
+    }
     in_products = {v for term in formula.terms if sum(k for _, k in term.powers) > 1 for v, _ in term.powers}
     large = [v for v in levels if len(levels[v]) > DENSE_LEVELS and v not in in_products]
     numbers = [v for v in formula.variables if not v.categorical]
@@ -137,25 +128,6 @@ def _values_seen(reader: InputReader, row_filter: RowFilter | None, batch: Batch
 
 def _rule(columns: Columns, factor: Variable) -> str:
     return rule_for(None if factor.of_date else columns[factor.column])
-
-
-def _tallied(name: str, counts: Counter[Value], more: Counter[Value]) -> Counter[Value]:
-    counts.update(more)
-    # Several spellings may yet come to one level.
-    if len(counts) > 3 * MAX_LEVELS:
-        raise _too_many(name)
-    return counts
-
-
-def _levels(name: str, rules: list[str], counts: Counter[Value]) -> Levels:
-    levels = Levels.of(rules, counts)
-    if len(levels) > MAX_LEVELS:
-        raise _too_many(name)
-    return levels
-
-
-def _too_many(name: str) -> InputError:
-    return InputError(f"{name} has more than {MAX_LEVELS:,} levels, which is the limit.")
 
 
 def _centre(values: _Range, rows: int, always: bool) -> float:

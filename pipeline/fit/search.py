@@ -3,22 +3,27 @@
 It works in plain float64 on a sample of the training rows, since it only chooses terms.
 """
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
 
 import numpy as np
 import polars as pl
 
 from pipeline.dataset.columns import Columns
-from pipeline.dataset.rows import Batch, Dataset
+from pipeline.dataset.rows import Batch, Dataset, RowFilter
 from pipeline.dataset.spool import Part, detached
 from pipeline.fit.accumulate import encode
-from pipeline.fit.learn_design import MAX_WIDTH, RowFilter
+from pipeline.fit.learn_design import MAX_WIDTH, TooFewRows
+from pipeline.fit.seasons import seasonal_formula
+from pipeline.fit.train import learn_encoder
 from pipeline.formula.syntax import quoted
 from pipeline.formula.terms import Term, Variable
 from pipeline.linalg.arrays import Floats, Ints
 from pipeline.linalg.distributions import f_tail
 from pipeline.model.encoder import Encoder, cell_key
+from pipeline.prepare.plan import Plan
+from pipeline.prepare.split import draw
 
 SAMPLE_ROWS = 20_000
 MAX_ADDED = 20
@@ -31,12 +36,27 @@ _TRIED = 5
 _Pair = tuple[Variable, Variable]
 
 
-def search(rows: Dataset, encoder: Encoder, row_filter: RowFilter, draw: RowFilter) -> list[str]:
-    """The terms to add, as formula text. `draw` picks a sample of about `SAMPLE_ROWS`."""
+def choose_terms(plan: Plan) -> Plan:
+    """Choose the terms that are left to choose, on the training rows alone."""
+    if not plan.spec.formula:
+        plan = replace(plan, spec=replace(plan.spec, formula=seasonal_formula(plan)))
+    if not plan.search or not plan.split:
+        return plan
+    added, share, identity = list[str](), SAMPLE_ROWS / plan.rows.height, plan.identity
+    # The fit and the test each say what too few rows mean for them.
+    with suppress(TooFewRows):
+        encoder = learn_encoder(plan.rows, plan.spec, plan.segments, plan.split.train)
+        added = _search(plan.rows, encoder, plan.split.train, lambda batch: draw(batch, identity) > 1 - share)
+    formula = " + ".join([plan.spec.formula, *added])
+    return plan.with_choice(formula, f"The search added {', '.join(added) or 'nothing'}.")
+
+
+def _search(rows: Dataset, encoder: Encoder, row_filter: RowFilter, sampled: RowFilter) -> list[str]:
+    """The terms to add, as formula text. `sampled` picks a sample of about `SAMPLE_ROWS`."""
     names = [column.name for column in rows.columns]
 
     def sample_of(batch: Batch) -> pl.DataFrame:
-        return detached(batch.frame(names).filter(encode(encoder, row_filter, batch)[1] & draw(batch)))
+        return detached(batch.frame(names).filter(encode(encoder, row_filter, batch)[1] & sampled(batch)))
 
     frame = pl.concat(rows.map(sample_of)).head(2 * SAMPLE_ROWS)
     if frame.is_empty():

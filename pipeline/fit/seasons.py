@@ -7,29 +7,26 @@ from itertools import product
 import numpy as np
 import polars as pl
 
-from pipeline.dataset.rows import Dataset
 from pipeline.errors import InputError
-from pipeline.fit.learn_design import RowFilter
 from pipeline.fit.train import train
 from pipeline.formula.syntax import quoted
 from pipeline.formula.terms import DATE_PARTS
 from pipeline.linalg.arrays import Ints
-from pipeline.model.encoder import Segments
-from pipeline.options.job import Job
-from pipeline.prepare.timeline import Timeline
+from pipeline.prepare.plan import Plan
 
 # A season is told from noise, and from the trend, only once it has come round twice.
 _CYCLE_DAYS = {"weekday": 7, "month": 364, "week": 364}
 
 
-def seasonal_formula(
-    rows: Dataset, job: Job, segments: Segments, timeline: Timeline, row_filter: RowFilter
-) -> str:
+def seasonal_formula(plan: Plan) -> str:
     """Of the formulas that the dates allow, the one with the least generalised cross-validation error."""
-    target, time = quoted(job.target or ""), quoted(timeline.column)
+    timeline = plan.timeline
+    assert timeline
+    assert plan.split
+    target, time = quoted(plan.target), quoted(timeline.column)
     assert timeline.cadence
     days, step = timeline.periods.astype(np.int64), timeline.cadence.days
-    ahead = timeline.future(job.horizon) if job.horizon else days[:0]
+    ahead = timeline.future(plan.horizon) if plan.horizon else days[:0]
 
     def allowed(part: str, longest_step: float) -> bool:
         long_enough = days[-1] - days[0] + step >= 2 * _CYCLE_DAYS[part]
@@ -45,7 +42,9 @@ def seasonal_formula(
     for formula in formulas if len(formulas) > 1 else ():
         # One that is too large for the rows, or for the limits, is no candidate.
         with suppress(InputError):
-            model = train(rows, replace(job, formula=formula, solver="ols"), segments, row_filter).model
+            model = train(
+                plan.rows, replace(plan.spec, formula=formula, solver="ols"), plan.segments, plan.split.train
+            ).model
             fit = model.segmented or model.pooled
             each = np.where(fit.solved, fit.variance * fit.rows / fit.df_resid, model.pooled.variance)
             errors[formula] = float(np.nan_to_num((each * fit.rows).sum(), nan=np.inf, posinf=np.inf))

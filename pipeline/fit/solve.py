@@ -14,7 +14,7 @@ from pipeline.linalg.eliminate import Elimination, absorb, centred, eliminate
 from pipeline.model.design import Design
 from pipeline.model.fit import Fit, FixedEffects
 from pipeline.model.levels import MAX_LEVELS
-from pipeline.options.job import Job
+from pipeline.model.spec import ModelSpec
 
 # A margin for the arithmetic's own rounding, relative to a shifted column's norm.
 _ARITHMETIC = 1e-13
@@ -99,10 +99,10 @@ def shift_matrix(design: Design, sign: int) -> Floats:
     return matrix
 
 
-def solve(moments: Moments, columns: Columns, job: Job | None = None) -> Solution:
-    """Without a `job`, by plain least squares."""
+def solve(moments: Moments, columns: Columns, spec: ModelSpec | None = None) -> Solution:
+    """Without a `spec`, by plain least squares."""
     design, gram, grouping = moments.design, moments.cross_products.gram, moments.grouping
-    width, ridge = design.width, job.ridge if job else 0.0
+    width, ridge = design.width, spec.ridge if spec else 0.0
     rows, weight = moments.cross_products.totals[:, 0], moments.weight
     products = moments.products
     cell_products = gram.cell_products[:, : width + 1]
@@ -121,8 +121,8 @@ def solve(moments: Moments, columns: Columns, job: Job | None = None) -> Solutio
     enough = rows >= (numeric | (moments.squares[:, :-1] > 0)).sum(axis=1) + cells
     solved = enough & (rows > rank) if grouping.by_segment else enough | (bool(ridge) & (rows > 1))
     squared_error, costs = result.pivots[:, -1], list[tuple[int, float]]()
-    if job and job.solver == "gd":
-        squared_error, costs = _descend(products, result, solved, moments, job)
+    if spec and spec.solver == "gd":
+        squared_error, costs = _descend(products, result, solved, moments, spec)
     factor = _factor(result, moments, rows)
     fit = Fit(
         solved,
@@ -170,7 +170,7 @@ def _penalty(moments: Moments) -> Floats:
 
 
 def _descend(
-    products: Double, result: Elimination, solved: Mask, moments: Moments, job: Job
+    products: Double, result: Elimination, solved: Mask, moments: Moments, spec: ModelSpec
 ) -> tuple[Floats, list[tuple[int, float]]]:
     """Replace the exact coefficients with gradient descent's. The intercept follows from the means."""
     free, within = result.estimable[:, :-1] & solved[:, None], products.hi
@@ -179,7 +179,7 @@ def _descend(
         free[:, 0] = False
     exact, least = -result.basis.hi[:, :-1, -1], result.pivots[:, -1] * solved
     descent = descend(
-        within, free, moments.weight * solved, (exact, least), job.learning_rate, job.iterations
+        within, free, moments.weight * solved, (exact, least), spec.learning_rate, spec.iterations
     )
     step = (descent.slopes - exact) * free
     if has_intercept:

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from pipeline.dataset.columns import Column, fold
+from pipeline.errors import InputError
 from pipeline.linalg.arrays import Ints
 
 MAX_LEVELS = 100_000
@@ -89,6 +90,26 @@ class Levels:
         if not self._seen or not all(len(value) == 1 and isinstance(value[0], str) for value in self._seen):
             return None
         return pl.Enum([text for (text,) in self._seen]), np.fromiter(self._seen.values(), np.int64)
+
+
+def add_tallies(name: str, counts: Counter[Value], more: Counter[Value]) -> Counter[Value]:
+    """Merge the tallies of two partitions. `name` is for the error, where there are too many values."""
+    counts.update(more)
+    # Several spellings may yet come to one level.
+    if len(counts) > 3 * MAX_LEVELS:
+        raise _too_many(name)
+    return counts
+
+
+def levels_within_limit(name: str, rules: list[str], counts: Counter[Value]) -> Levels:
+    levels = Levels.of(rules, counts)
+    if len(levels) > MAX_LEVELS:
+        raise _too_many(name)
+    return levels
+
+
+def _too_many(name: str) -> InputError:
+    return InputError(f"{name} has more than {MAX_LEVELS:,} levels, which is the limit.")
 
 
 def _key(rules: Sequence[str], value: Value) -> Key:

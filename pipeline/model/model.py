@@ -11,6 +11,10 @@ from pipeline.linalg.distributions import t_quantile
 from pipeline.model.encoder import EncodedBatch, Encoder
 from pipeline.model.fit import Fit
 from pipeline.model.inputs import Causes, flag, none_of
+from pipeline.model.per_fit import PerFit
+
+# Where `Model.by_fit` has the pooled fit: last, which is also where the code of an unknown segment points.
+POOLED = -1
 
 
 @dataclass(frozen=True)
@@ -44,11 +48,15 @@ class Model:
     segmented: Fit | None
 
     @property
+    def fits(self) -> PerFit[Fit]:
+        return PerFit(self.pooled, self.segmented)
+
+    @property
     def is_log(self) -> bool:
         return self.encoder.design.formula.target.function == "log"
 
     def by_fit(self, name: str) -> Floats:
-        """A figure of `Fit` for each segment, then for the pooled fit, which is thus at -1."""
+        """A figure of `Fit` for each segment, then for the pooled fit, at `POOLED`."""
         return np.concatenate([getattr(fit, name) for fit in (self.segmented, self.pooled) if fit])
 
     @cached_property
@@ -64,12 +72,12 @@ class Model:
     def score(self, encoded: EncodedBatch) -> Scores:
         inputs, height = encoded.inputs, len(encoded.segment)
         notes, whole = dict(inputs.faults), none_of(inputs.faults.values(), height)
-        which: Ints | int = -1
+        which: Ints | int = POOLED
         shares = [(self.pooled, whole, False)]
         if self.segmented:
             new = encoded.segment < 0
             own = ~new & self.segmented.solved[encoded.segment]
-            which = np.where(own, encoded.segment, -1)
+            which = np.where(own, encoded.segment, POOLED)
             shares = [(self.pooled, whole & ~own, False), (self.segmented, whole & own, True)]
             flag(notes, "pooled model: the segment is new", whole & new)
             flag(notes, "pooled model: the segment has too few rows", whole & ~own & ~new)

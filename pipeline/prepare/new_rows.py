@@ -5,11 +5,11 @@ from dataclasses import replace
 from pipeline.dataset.columns import Columns
 from pipeline.dataset.rows import Dataset
 from pipeline.errors import InputError
-from pipeline.fit.learn_design import find_segments
 from pipeline.model.model import Model
 from pipeline.options.job import Job
 from pipeline.prepare.periods import aggregate
 from pipeline.prepare.profile import settle_dates
+from pipeline.prepare.segments import find_segments
 from pipeline.prepare.unique import repeated_value
 
 

@@ -3,12 +3,14 @@
 import datetime
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import orjson
 from sqlalchemy import Connection, Select, select
 
 from pipeline.db.schema import metrics, runs
+from pipeline.evaluate.summary import RunSummary
 from pipeline.options.job import Job
 from pipeline.version import VERSION
 
@@ -38,12 +40,16 @@ class Run:
     origin: str
     keep_runs: int
     fingerprint: str | None
-    summary: dict[str, Any]
+    summary_document: dict[str, Any]  # empty unless the run was evaluated
     profile: dict[str, Any]
 
     @property
     def job(self) -> Job:
         return Job.of({**self.definition, "name": self.model})
+
+    @cached_property
+    def summary(self) -> RunSummary:
+        return RunSummary.from_document(self.summary_document)
 
 
 def models(connection: Connection) -> list[str]:
@@ -133,7 +139,7 @@ def _read(connection: Connection, query: Select[Any]) -> list[Run]:
             origin=row["origin"],
             keep_runs=row["keep_runs"],
             fingerprint=row["fingerprint"],
-            summary=orjson.loads(row["summary"] or "{}"),
+            summary_document=orjson.loads(row["summary"] or "{}"),
             profile=orjson.loads(row["profile"] or "{}"),
         )
         for row in connection.execute(query).mappings()

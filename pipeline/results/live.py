@@ -4,8 +4,8 @@ import numpy as np
 import orjson
 from sqlalchemy import Connection
 
-from pipeline.evaluate.metrics import ErrorSums
 from pipeline.results import figures
+from pipeline.score.error_sums import ErrorSums
 
 _DOCUMENT = "live"
 

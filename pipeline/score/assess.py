@@ -12,16 +12,18 @@ import polars as pl
 from pipeline.dataset import hashing
 from pipeline.dataset.rows import Batch, Dataset
 from pipeline.dataset.spool import Part
-from pipeline.evaluate.metrics import ErrorSums
-from pipeline.fit.accumulate import add_each
 from pipeline.linalg.arrays import Floats, Mask, sums_by
 from pipeline.model.encoder import EncodedBatch, RegressionData
 from pipeline.model.fit import Fit
-from pipeline.model.model import Model, Prediction, Scores
+from pipeline.model.model import POOLED, Model, Prediction, Scores
+from pipeline.model.per_fit import PerFit
+from pipeline.score.error_sums import ErrorSums
 from pipeline.score.predictions import FORECAST, SCORED, Tally, counted, kinds, prediction_rows
 
 # A row whose leverage is this close to 1 has a term to itself, and no other row predicts it.
 _ALONE = 1e-9
+# The columns of an assessment's parts that hold each fit's standardised residuals.
+RESIDUALS = PerFit("pooled_residual", "segment_residual")
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Residuals:
 
 @dataclass(frozen=True)
 class Assessment:
-    """Beside the stored columns, `parts` hold each fit's r as `r0` and `r1`, `segment`, and perhaps `day`."""
+    """Beside the stored columns, `parts` hold each fit's r (`RESIDUALS`), `segment`, and perhaps `day`."""
 
     parts: list[Part]
     tally: Tally
@@ -46,7 +48,7 @@ class Assessment:
     lowest: float
     train: ErrorSums
     loo_errors: ErrorSums
-    residuals: list[Residuals]
+    residuals: PerFit[Residuals]
 
     def __add__(self, other: "Assessment") -> "Assessment":
         return Assessment(
@@ -56,7 +58,7 @@ class Assessment:
             min(self.lowest, other.lowest),
             self.train + other.train,
             self.loo_errors + other.loo_errors,
-            add_each(self.residuals, other.residuals),
+            self.residuals + other.residuals,
         )
 
 
@@ -76,7 +78,7 @@ def assess(rows: Dataset, model: Model, carried: Sequence[str], time: str | None
     return rows.map_reduce(partial(_assess, rows.spool.folder, model, carried, time), Assessment.__add__)
 
 
-def score(rows: Dataset, model: Model, carried: Sequence[str], forecast: bool = False) -> Scored:
+def score_new(rows: Dataset, model: Model, carried: Sequence[str], forecast: bool = False) -> Scored:
     kind = FORECAST if forecast else SCORED
     return rows.map_reduce(partial(_score, rows.spool.folder, model, carried, kind), Scored.__add__)
 
@@ -96,15 +98,18 @@ def _assess(folder: Path, model: Model, carried: Sequence[str], time: str | None
     inputs, scores = encoded.inputs, model.score(encoded)
     fitted = inputs.usable
     frame, tally = prediction_rows(model, batch, carried, inputs.actual, scores, kinds(fitted))
-    extra, residuals = {}, []
-    for by_segment, fit in enumerate(filter(None, (model.pooled, model.segmented))):
-        sample = encoded.sample(fitted, bool(by_segment))
+    extra = {}
+
+    def of_fit(fit: Fit, by_segment: bool, column: str) -> Residuals:
+        sample = encoded.sample(fitted, by_segment)
         own = by_segment or not model.segmented
         r = sample.response - (sample.take(scores.centred) if own else fit.predict(sample))
         r *= (1 if sample.weight is None else np.sqrt(sample.weight)) / np.sqrt(fit.variance)[sample.group]
-        residuals.append(_residuals(fit, sample, r))
-        extra[f"r{by_segment}"] = np.full(batch.height, np.nan)
-        sample.put(extra[f"r{by_segment}"], r)
+        extra[column] = np.full(batch.height, np.nan)
+        sample.put(extra[column], r)
+        return _residuals(fit, sample, r)
+
+    residuals = model.fits.map(of_fit, model.fits.by_segment, RESIDUALS)
     frame = frame.with_columns(**extra)
     if model.segmented:
         frame = frame.with_columns(segment=encoded.segment)
@@ -148,7 +153,7 @@ def _leave_one_out(
     margin = model.quantiles[1, scores.fit] * np.sqrt(variance / (weight * rest))
     if model.is_log:
         smearing = (smearing * total - weight * np.exp(residual)) / (total - weight)
-    own = np.where(model.by_fit("rows") > 1, np.arange(len(model.baseline)), -1)[encoded.segment]
+    own = np.where(model.by_fit("rows") > 1, np.arange(len(model.baseline)), POOLED)[encoded.segment]
     mean, total = model.by_fit("mean")[own], model.by_fit("weight")[own]
     baseline = mean + (mean - inputs.actual) * weight / (total - weight)
     return fitted & (rest > _ALONE), model.on_target_scale(response - miss, margin, smearing), baseline

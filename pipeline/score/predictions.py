@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from pipeline.dataset.rows import Batch
+from pipeline.dataset.spool import Part
 from pipeline.linalg.arrays import Floats, Mask
 from pipeline.model.inputs import Causes
 from pipeline.model.model import Model, Scores
@@ -40,6 +41,14 @@ class Tally:
             self.notes + other.notes,
             tuple(map(max, self.longest, other.longest)),
         )
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """A run's prediction rows: in the key's order, and then the forecasts."""
+
+    parts: list[Part]
+    tally: Tally
 
 
 def counted(causes: Causes) -> Counter[str]:

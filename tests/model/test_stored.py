@@ -9,8 +9,9 @@ import pytest
 from pipeline.errors import InputError, PipelineError
 from pipeline.fit import learn_design
 from pipeline.fit.train import train
+from pipeline.model.spec import ModelSpec
 from pipeline.model.stored import from_json, to_json
-from pipeline.options.job import Job
+from pipeline.prepare.segments import find_segments
 from tests.fit.oracle import Oracle, close, seeded
 
 CODE = "__import__('pathlib').Path('ran').touch()"
@@ -25,9 +26,8 @@ def trained(rows_of, monkeypatch):
     rows = rows_of(pl.from_pandas(frame))
 
     @np.errstate(all="ignore")
-    def model_and_rows(**options):
-        job = Job(**options)
-        return train(rows, job, learn_design.find_segments(rows, job.by)).model, rows
+    def model_and_rows(by=(), **options):
+        return train(rows, ModelSpec(**options), find_segments(rows, by)).model, rows
 
     return model_and_rows
 
@@ -59,7 +59,7 @@ def test_the_documented_recipe_gives_the_prediction_and_its_interval(rows_of):
     frame = seeded()
     rows = rows_of(pl.from_pandas(frame))
     stored = json.loads(
-        to_json(train(rows, Job(formula="y ~ poly(x, 2) + h"), learn_design.Segments()).model)
+        to_json(train(rows, ModelSpec(formula="y ~ poly(x, 2) + h"), learn_design.Segments()).model)
     )
     fit, x = stored["pooled"], frame["x"] - stored["centres"]["x"]
     design = np.column_stack([x**0, x, x**2, frame["h"] == "q"])

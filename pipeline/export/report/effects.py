@@ -101,9 +101,7 @@ class Effects:
         size = (
             percent(abs(math.expm1(min(effect, 700)))) if self.published.model.is_log else figure(abs(effect))
         )
-        return (
-            f"{short(self.published.run.summary['target'])} is {size} {'higher' if effect > 0 else 'lower'}"
-        )
+        return f"{short(self.published.run.summary.target)} is {size} {'higher' if effect > 0 else 'lower'}"
 
 
 def _quantity(variable: Variable) -> str:

@@ -78,7 +78,7 @@ def past_runs(published: Published) -> pl.DataFrame:
         same = {
             other.run_id: other.status
             for other in (*found, run)
-            if (other.summary.get("target"), other.job.every) == (run.summary["target"], run.job.every)
+            if (other.summary_document.get("target"), other.job.every) == (run.summary.target, run.job.every)
         }
         tests = select(metrics.c.run_id, metrics.c.rmse, metrics.c.baseline_rmse).filter_by(
             segment="", split="test"

@@ -56,7 +56,7 @@ class Page:
 
     @property
     def _target(self) -> str:
-        return short(self.published.run.summary["target"], 30)
+        return short(self.published.run.summary.target, 30)
 
     def _time(self) -> Iterator[Block]:
         job, series = self.published.run.job, Series.read(self.published, self.spool)
@@ -75,7 +75,7 @@ class Page:
         yield Chart.of(f"{self._target} by {per}", caption, partial(draw, series.overall), wide_height=260)
         for rank, (label, table) in enumerate(series.segments.items(), 1):
             title = f"{short(' / '.join(job.by), 30)} {short(label, 40)}"
-            caption = f"Number {rank} of {self.published.run.summary['segments']:,} segments by size."
+            caption = f"Number {rank} of {self.published.run.summary.segments:,} segments by size."
             yield Chart.of(title, caption, partial(draw, table), height=200)
         if series.overall["forecast"].any():
             yield tables.forecast(series, self._target)
@@ -159,7 +159,7 @@ class Page:
 
     def _making(self) -> Iterator[Block]:
         yield tables.definition(self.published)
-        checks = [f["text"] for f in self.published.run.summary.get("findings", ()) if f["kind"] == "check"]
+        checks = self.published.run.summary.failed_checks
         if failed := [text[0].upper() + text[1:] for text in checks]:
             yield Remarks("Assumptions that do not hold", "", failed)
         yield tables.errors(self.published)

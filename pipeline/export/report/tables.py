@@ -121,22 +121,22 @@ def checks(published: Published) -> Table:
 
 def definition(published: Published) -> Table:
     run, job, summary = published.run, published.run.job, published.run.summary
-    counts = summary["rows"]
-    periods = f", making {counts['read']:,} rows of one {job.every}" * bool(job.every)
+    counts = summary.rows
+    periods = f", making {counts.read:,} rows of one {job.every}" * bool(job.every)
     method = ["gradient descent" if job.solver == "gd" else "least squares"]
     method += [f"weighted by {job.weights}"] * bool(job.weights) + [f"ridge {job.ridge:g}"] * bool(job.ridge)
     method += [f"standard errors {job.std_errors}"] * (job.std_errors != "classic")
     facts = {
-        "Formula": summary["formula"],
+        "Formula": summary.formula,
         "Source": (job.table or job.query or "") + f", where {job.where}" * bool(job.where),
-        "Segments": f"{summary['segments']:,}, by {listed(job.by)}" * bool(job.by),
-        "Rows": f"{run.rows_read:,} read{periods}; {counts['fitted']:,} fitted",
+        "Segments": f"{summary.segments:,}, by {listed(job.by)}" * bool(job.by),
+        "Rows": f"{run.rows_read:,} read{periods}; {counts.fitted:,} fitted",
         "Method": ", ".join(method),
-        "Test": summary["test"],
-        "Columns left out": listed(f"{name} ({why})" for name, why in summary["left_out"].items()),
-        "Rows with a note": listed(f"{cause} ({rows:,})" for cause, rows in summary["notes"].items()),
-        "Rows not fitted": listed(f"{cause} ({rows:,})" for cause, rows in summary["not_fitted"].items()),
-        "Remarks": " ".join(summary["remarks"]),
+        "Test": summary.test,
+        "Columns left out": listed(f"{name} ({why})" for name, why in summary.excluded_columns.items()),
+        "Rows with a note": listed(f"{cause} ({rows:,})" for cause, rows in summary.notes.items()),
+        "Rows not fitted": listed(f"{cause} ({rows:,})" for cause, rows in summary.not_fitted.items()),
+        "Remarks": " ".join(summary.remarks),
     }
     return Table("", "", [], [[name, short(text, 800)] for name, text in facts.items() if text], "<<")
 

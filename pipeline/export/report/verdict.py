@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
+from pipeline.evaluate.summary import RunSummary
 from pipeline.export.published import Published
 from pipeline.export.report.wording import figure, percent, short
 
@@ -45,7 +46,7 @@ class Verdict:
 
 def _judgement(published: Published, exact: bool) -> tuple[str, str, str]:
     summary, test, job = published.run.summary, published.figures.test, published.run.job
-    target = short(summary["target"])
+    target = short(summary.target)
     if test["rmse"] is None:
         account = "There are too few rows to try it on any that it has not seen. Do not rely on it yet."
         return "doubtful", f"The model of {target} could not be tested.", account
@@ -58,7 +59,7 @@ def _judgement(published: Published, exact: bool) -> tuple[str, str, str]:
     baseline = test["baseline_rmse"]
     gain = 1 - test["rmse"] / baseline if baseline else float("-inf")
     tone, headline = next((tone, words) for least, tone, words in _GRADES if gain >= least)
-    guess = summary["baseline"]
+    guess = summary.baseline
     if guess == "the mean":
         guess = f"{'each segment’s' if job.by else 'the'} average every time"
     if abs(gain) < 0.005:
@@ -87,10 +88,10 @@ def _tiles(test: dict[str, Any]) -> list[tuple[str, str, str]]:
     return [tile for name, tile in tiles.items() if test[name] is not None]
 
 
-def _cautions(summary: dict[str, Any], test: dict[str, Any]) -> Iterator[str]:
-    yield from summary["warnings"]
+def _cautions(summary: RunSummary, test: dict[str, Any]) -> Iterator[str]:
+    yield from summary.warnings
     if 0 < test["n"] < _FEW_ROWS:
         yield f"The test had only {test['n']:,} of the rows to go on, so these figures are rough."
-    rows = summary["rows"]
-    if missing := rows["read"] + rows["forecast"] - rows["predicted"]:
+    rows = summary.rows
+    if missing := rows.read + rows.forecast - rows.predicted:
         yield f"Rows without a prediction: {missing:,}. The last section says why."

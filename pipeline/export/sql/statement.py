@@ -17,7 +17,7 @@ from pipeline.formula.terms import DATE_PARTS, TRANSFORMS, TREND_SQL, Variable
 
 def statement(published: Published, source: Source, survey: Survey) -> str:
     run = published.run
-    about = f"{run.model}, run {run.run_id}: {run.summary['formula']}"
+    about = f"{run.model}, run {run.run_id}: {run.summary.formula}"
     comment = "".join(letter if letter.isprintable() else " " for letter in about[:300])
     return f"-- {comment}\n{_Builder(published, source, survey).select()};\n"
 

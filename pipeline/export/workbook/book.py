@@ -110,7 +110,7 @@ class _Writer:
         run, train = published.run, published.figures.metrics.filter(split="train").row(0, named=True)
         sheet.put(0, 0, f"{run.model}: the regression, step by step", "title")
         about = f"Run {run.run_id} of {run.started_at:%Y-%m-%d}, fitted on {self.height:,} rows."
-        sheet.put_down(1, 0, [run.summary["formula"], about], "note")
+        sheet.put_down(1, 0, [run.summary.formula, about], "note")
         sheet.put_across(4, 0, ["", "This workbook", "The pipeline", "Difference"])
         pairs = zip(lesson.regressors, lesson.coefficients.tolist(), strict=True)
         lines = [
@@ -131,7 +131,7 @@ class _Writer:
     def _notes(self) -> list[str]:
         published = self.lesson.published
         dropped = [name for name in self.model.encoder.design.names if name not in self.names]
-        unfit = published.run.summary["rows"]["read"] - self.height
+        unfit = published.run.summary.rows.read - self.height
         notes = {
             "Data holds the rows. Edit a blue cell, and all but the pipeline's own figures follow.": True,
             "X turns them into the matrix X, with a column for each coefficient, and the vector Y.": True,

@@ -1,0 +1,20 @@
+"""All that a run publishes beside its model and its predictions."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from pipeline.evaluate.drift import DriftProfile
+from pipeline.evaluate.summary import RunSummary
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluation:
+    """Each frame has the columns of the view of its name, less `run_id`."""
+
+    metrics: pl.DataFrame
+    coefficients: pl.DataFrame
+    diagnostics: pl.DataFrame
+    summary: RunSummary
+    profile: DriftProfile = field(default_factory=dict)  # what the next run measures its drift from
+    costs: list[tuple[int, float]] = field(default_factory=list)  # gradient descent's, by iteration

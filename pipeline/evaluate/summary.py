@@ -1,0 +1,136 @@
+"""What a run chose, counted and found. It is stored as `pipeline_runs.summary`."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from pipeline.evaluate.finding import Finding
+from pipeline.prepare.plan import Plan
+from pipeline.prepare.split import THE_MEAN
+from pipeline.score.predictions import Tally
+
+
+@dataclass(frozen=True, kw_only=True)
+class RowCounts:
+    read: int  # under --every, the periods that were made of the rows
+    fitted: int
+    predicted: int
+    forecast: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSummary:
+    formula: str
+    target: str
+    key: tuple[str, ...]
+    by: tuple[str, ...]
+    time: str | None
+    excluded_columns: Mapping[str, str]  # why each is no feature
+    rows: RowCounts
+    segments: int
+    notes: Mapping[str, int]  # how many prediction rows have each note
+    not_fitted: Mapping[str, int]  # how many rows each cause kept out of the fit
+    test: str  # in words
+    baseline: str  # in words
+    remarks: tuple[str, ...]
+    findings: tuple[Finding, ...]
+
+    @classmethod
+    def of(
+        cls,
+        plan: Plan,
+        tally: Tally,
+        *,
+        fitted: int,
+        not_fitted: Mapping[str, int],
+        remarks: Iterable[str],
+        findings: Iterable[Finding],
+    ) -> Self:
+        rows = RowCounts(
+            read=plan.rows.height,
+            fitted=fitted,
+            predicted=tally.predicted,
+            forecast=tally.rows - plan.rows.height,
+        )
+        return cls(
+            formula=plan.spec.formula,
+            target=plan.target,
+            key=plan.key,
+            by=plan.segments.by,
+            time=plan.time,
+            excluded_columns=plan.excluded_columns,
+            rows=rows,
+            segments=len(plan.segments),
+            notes=dict(tally.notes.most_common()),
+            not_fitted=not_fitted,
+            test=plan.split.description if plan.split else "leave-one-out",
+            baseline=plan.split.baseline_name if plan.split else THE_MEAN,
+            remarks=(*plan.remarks, *remarks),
+            findings=tuple(findings),
+        )
+
+    @property
+    def warnings(self) -> list[str]:
+        return [finding.text for finding in self.findings if finding.kind == "warning"]
+
+    @property
+    def failed_checks(self) -> list[str]:
+        return [finding.text for finding in self.findings if finding.kind == "check"]
+
+    def to_document(self) -> dict[str, Any]:
+        """The keys are a stored format, and users read them."""
+        return {
+            "formula": self.formula,
+            "target": self.target,
+            "key": self.key,
+            "by": self.by,
+            "time": self.time,
+            "left_out": self.excluded_columns,
+            "rows": {
+                "read": self.rows.read,
+                "fitted": self.rows.fitted,
+                "predicted": self.rows.predicted,
+                "forecast": self.rows.forecast,
+            },
+            "segments": self.segments,
+            "notes": self.notes,
+            "not_fitted": self.not_fitted,
+            "test": self.test,
+            "baseline": self.baseline,
+            "remarks": self.remarks,
+            "warnings": self.warnings,
+            "findings": [{"kind": f.kind, "code": f.code, "text": f.text} for f in self.findings],
+        }
+
+    @classmethod
+    def from_document(cls, document: Mapping[str, Any]) -> Self:
+        counts = document["rows"]
+        rows = RowCounts(
+            read=counts["read"],
+            fitted=counts["fitted"],
+            predicted=counts["predicted"],
+            forecast=counts["forecast"],
+        )
+        return cls(
+            formula=document["formula"],
+            target=document["target"],
+            key=tuple(document["key"]),
+            by=tuple(document["by"]),
+            time=document["time"],
+            excluded_columns=document["left_out"],
+            rows=rows,
+            segments=document["segments"],
+            notes=document["notes"],
+            not_fitted=document["not_fitted"],
+            test=document["test"],
+            baseline=document["baseline"],
+            remarks=tuple(document["remarks"]),
+            findings=_read_findings(document),
+        )
+
+
+def _read_findings(document: Mapping[str, Any]) -> tuple[Finding, ...]:
+    if "findings" not in document:
+        # Revision 0001 stored only the words.
+        return tuple(Finding("warning", "uncoded", text) for text in document["warnings"])
+    return tuple(Finding(found["kind"], found["code"], found["text"]) for found in document["findings"])
