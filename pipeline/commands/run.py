@@ -9,8 +9,8 @@ from pipeline.dataset.spool import Spool
 from pipeline.evaluate.regression import evaluate
 from pipeline.extract.scan import extract
 from pipeline.extract.source import reflect
-from pipeline.fit.search import choose_terms
-from pipeline.fit.train import fit
+from pipeline.fitting.search import choose_terms
+from pipeline.fitting.train import fit
 from pipeline.options.request import RunRequest
 from pipeline.prepare.planning import prepare
 from pipeline.prepare.source_plan import plan_source

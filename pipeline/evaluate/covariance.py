@@ -15,7 +15,7 @@ from pipeline.dataset.hashing import comparable, quick
 from pipeline.dataset.rows import Batch
 from pipeline.dataset.sorting import sort
 from pipeline.dataset.spool import Part
-from pipeline.fit.accumulate import Training, encode
+from pipeline.fitting.accumulate import Training, encode
 from pipeline.linalg.arrays import Floats, Ints, outer_by_run, run_starts, windows
 from pipeline.model.encoder import Encoder
 from pipeline.model.fit import Fit

@@ -8,7 +8,7 @@ import polars as pl
 
 from pipeline.evaluate.finding import Finding
 from pipeline.evaluate.inference import Inference
-from pipeline.fit.solve import Solution
+from pipeline.fitting.solve import Solution
 from pipeline.linalg.arrays import Floats, Mask, sums_by
 from pipeline.linalg.distributions import chi2_tail, f_tail
 from pipeline.score.assess import Residuals

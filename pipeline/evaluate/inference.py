@@ -8,7 +8,7 @@ import polars as pl
 
 from pipeline.dataset.columns import listed
 from pipeline.evaluate.covariance import Meat
-from pipeline.fit.solve import Solution
+from pipeline.fitting.solve import Solution
 from pipeline.formula.terms import Term
 from pipeline.linalg.arrays import Floats, Ints, Mask, times_groups
 from pipeline.linalg.distributions import t_quantile, t_tails

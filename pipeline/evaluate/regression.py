@@ -15,8 +15,8 @@ from pipeline.evaluate.serial import durbin_watson
 from pipeline.evaluate.summary import RunSummary
 from pipeline.evaluate.validation import validate
 from pipeline.evaluate.warnings import findings_of
-from pipeline.fit.solve import Solution
-from pipeline.fit.train import Trained, solve_all
+from pipeline.fitting.solve import Solution
+from pipeline.fitting.train import Trained, solve_all
 from pipeline.linalg.arrays import Floats
 from pipeline.model.per_fit import PerFit
 from pipeline.model.spec import ModelSpec

@@ -8,8 +8,8 @@ import polars as pl
 
 from pipeline.dataset.rows import Batch, Dataset
 from pipeline.evaluate.metrics import metrics_table
-from pipeline.fit.learn_design import TooFewRows
-from pipeline.fit.train import train
+from pipeline.fitting.learn_design import TooFewRows
+from pipeline.fitting.train import train
 from pipeline.model.model import Model
 from pipeline.prepare.plan import Plan
 from pipeline.prepare.split import Split

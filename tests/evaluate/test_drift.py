@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 
 import pipeline
-from tests.fit.oracle import close, diagnostics, seeded
+from tests.fitting.oracle import close, diagnostics, seeded
 
 
 def stability_index(before, now):

@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 import pytest
 
-from pipeline.fit import learn_design
-from tests.fit.oracle import Oracle, check_run, close, coefficients, seeded
+from pipeline.fitting import learn_design
+from tests.fitting.oracle import Oracle, check_run, close, coefficients, seeded
 
 # Our formula, and formulaic's where it differs.
 FORMULAS = {

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 
-from pipeline.fit import learn_design
-from tests.fit.oracle import Oracle, assert_metrics, close, figures, held_out, matrices, metrics, seeded
+from pipeline.fitting import learn_design
+from tests.fitting.oracle import Oracle, assert_metrics, close, figures, held_out, matrices, metrics, seeded
 
 
 def refitted(frame, formula, weights):

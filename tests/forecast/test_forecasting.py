@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import pipeline
-from tests.fit.oracle import Oracle, close, matrices, metrics
+from tests.fitting.oracle import Oracle, close, matrices, metrics
 
 
 def series(dates, seed=0):

@@ -8,12 +8,12 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from pipeline.fit.learn_design import learn_design
-from pipeline.fit.solve import shift_matrix
+from pipeline.fitting.learn_design import learn_design
+from pipeline.fitting.solve import shift_matrix
 from pipeline.formula.binding import bind
 from pipeline.model.encoder import Encoder, Segments
 from pipeline.model.inputs import InputReader
-from tests.fit.oracle import close, seeded, term_name
+from tests.fitting.oracle import close, seeded, term_name
 
 
 def raw_columns(rows, formula):

@@ -7,12 +7,12 @@ import polars as pl
 import pytest
 
 from pipeline.errors import InputError, PipelineError
-from pipeline.fit import learn_design
-from pipeline.fit.train import train
+from pipeline.fitting import learn_design
+from pipeline.fitting.train import train
 from pipeline.model.spec import ModelSpec
 from pipeline.model.stored import from_json, to_json
 from pipeline.prepare.segments import find_segments
-from tests.fit.oracle import Oracle, close, seeded
+from tests.fitting.oracle import Oracle, close, seeded
 
 CODE = "__import__('pathlib').Path('ran').touch()"
 RICH = {"formula": "log(y) ~ x + g + C(sku)", "by": ("shop",), "weights": "w", "missing": "mean"}

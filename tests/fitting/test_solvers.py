@@ -7,8 +7,8 @@ import pytest
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import StandardScaler
 
-from pipeline.fit import learn_design
-from tests.fit.oracle import Oracle, check_run, close, coefficients, metrics, seeded, term_name
+from pipeline.fitting import learn_design
+from tests.fitting.oracle import Oracle, check_run, close, coefficients, metrics, seeded, term_name
 
 
 def standardised(frame, formula, weight=None):

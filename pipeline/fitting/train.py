@@ -7,9 +7,9 @@ import numpy as np
 
 from pipeline.dataset.columns import Columns
 from pipeline.dataset.rows import Batch, Dataset, RowFilter
-from pipeline.fit.accumulate import Training, encode
-from pipeline.fit.learn_design import TooFewRows, learn_design, with_fills
-from pipeline.fit.solve import Moments, Solution, solve
+from pipeline.fitting.accumulate import Training, encode
+from pipeline.fitting.learn_design import TooFewRows, learn_design, with_fills
+from pipeline.fitting.solve import Moments, Solution, solve
 from pipeline.formula.binding import bind
 from pipeline.linalg.arrays import Floats, sums_by
 from pipeline.model.encoder import Encoder, Segments

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from pipeline.dataset.columns import Columns
-from pipeline.fit.accumulate import CrossProducts, Grouping
+from pipeline.fitting.accumulate import CrossProducts, Grouping
 from pipeline.linalg.arrays import Floats, Ints, Mask, sums_by, times_groups
 from pipeline.linalg.descent import descend
 from pipeline.linalg.double import Double

@@ -6,7 +6,7 @@ import pytest
 
 import pipeline
 from tests.databases import MysqlDatabase
-from tests.fit.oracle import Oracle, check_run, close, coefficients, diagnostics, metrics
+from tests.fitting.oracle import Oracle, check_run, close, coefficients, diagnostics, metrics
 
 pytestmark = pytest.mark.reference
 

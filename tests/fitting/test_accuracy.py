@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.fit.oracle import coefficients, seeded
+from tests.fitting.oracle import coefficients, seeded
 
 
 def exact_polynomial(x, y, degree):

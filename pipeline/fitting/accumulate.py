@@ -8,7 +8,7 @@ import numpy as np
 
 from pipeline.dataset.rows import Batch, Dataset, RowFilter
 from pipeline.errors import InputError
-from pipeline.fit.learn_design import training_rows
+from pipeline.fitting.learn_design import training_rows
 from pipeline.formula.terms import Term
 from pipeline.linalg.arrays import Floats, Ints, Mask, sums_by
 from pipeline.linalg.gram import Gram, gram

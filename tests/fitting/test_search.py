@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import pipeline
-from tests.fit.oracle import Oracle, held_out, metrics, seeded
+from tests.fitting.oracle import Oracle, held_out, metrics, seeded
 
 
 def test_it_finds_what_made_the_data_and_a_later_run_repeats_it(fit, sqlite):

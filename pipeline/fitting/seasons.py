@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from pipeline.errors import InputError
-from pipeline.fit.train import train
+from pipeline.fitting.train import train
 from pipeline.formula.syntax import quoted
 from pipeline.formula.terms import DATE_PARTS
 from pipeline.linalg.arrays import Ints

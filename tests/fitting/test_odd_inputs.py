@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import pipeline
-from tests.fit.oracle import Oracle, close, coefficients, diagnostics, metrics, seeded
+from tests.fitting.oracle import Oracle, close, coefficients, diagnostics, metrics, seeded
 
 ROWS = seeded(60)
 
