@@ -84,9 +84,12 @@ def test_wrong_urls_show_no_password(mysql, cli):
 )
 def test_a_misplaced_password_is_not_repeated(cli, arguments):
     outcome = cli(*arguments)
-    assert (outcome.status, "s3cret" in outcome.err) == (2, False)
+    assert outcome.status == 2, outcome.err
+    assert "s3cret" not in outcome.err
 
 
 def test_an_error_under_json(sqlite, cli):
     found = cli("run", "--db", sqlite.url, "--table", "t", "--json").json
-    assert (found["status"], found["exit_status"], "no table" in found["error"]) == ("failed", 2, True)
+    assert found["status"] == "failed"
+    assert found["exit_status"] == 2
+    assert "no table" in found["error"]

@@ -65,7 +65,9 @@ def test_json_holds_the_figures_unrounded(db, cli):
     assert found == cli("show", "t", "--db", db.url, "--json").json
     assert found["metrics"][0]["mse"] == pytest.approx(oracle(sales()).ssr / 60, rel=1e-12)
     [listed] = cli("runs", "--db", db.url, "--json").json["runs"]
-    assert (listed["status"], listed["shown"], listed["rows_read"]) == ("published", True, 60)
+    assert listed["status"] == "published"
+    assert listed["shown"]
+    assert listed["rows_read"] == 60
 
 
 def test_users_text_cannot_steer_the_terminal(sqlite, cli):
@@ -96,11 +98,14 @@ with terminal.attached(), RunMonitor() as watch, watch.stage("write"):
     with suppress(OSError):
         seen += os.read(ours, 100_000)
     os.close(ours)
-    assert (child.returncode, b"write" in seen, b"write:" in seen) == (0, True, False)
+    assert child.returncode == 0
+    assert b"write" in seen
+    assert b"write:" not in seen
 
 
 def test_db_status_and_upgrade(db, cli):
-    assert (cli("db", "status", "--db", db.url, "--json").json["up_to_date"], db.tables()) == (False, set())
+    assert not (cli("db", "status", "--db", db.url, "--json").json["up_to_date"])
+    assert db.tables() == set()
     assert cli("runs", "--db", db.url).out == "There are no runs yet.\n"
     assert "is now at revision" in cli("db", "upgrade", "--db", db.url).out
     assert cli("db", "status", "--db", db.url, "--json").json["up_to_date"]

@@ -107,7 +107,8 @@ def test_rollback(db, run, cli):
         assert (shown_run(db, "t"), estimates(db, "t")) == (shown, kept[shown - 1])
         assert db.value("SELECT COUNT(*) FROM t_predictions") == 60 + 5 * shown
     outcome = cli("rollback", "t", "--db", db.url, "--to", 9)
-    assert (outcome.status, "3, 2, 1" in outcome.err) == (2, True)
+    assert outcome.status == 2, outcome.err
+    assert "3, 2, 1" in outcome.err
 
 
 def test_keep_runs_bounds_predictions_and_not_history(db, run):
@@ -153,6 +154,8 @@ def test_drop_removes_one_model_whole(db, run, cli):
     counts = {name: db.value(f"SELECT COUNT(*) FROM {name}") for name in tables}
     run(), run(solver="gd"), pipeline.predict("t", "plans", db=db.url)
     refused = cli("drop", "t", "--db", db.url)
-    assert (refused.status, "--yes" in refused.err, shown_run(db, "t")) == (2, True, 3)
+    assert refused.status == 2, refused.err
+    assert "--yes" in refused.err
+    assert shown_run(db, "t") == 3
     assert cli("drop", "t", "--db", db.url, "--yes").status == 0
     assert {name: db.value(f"SELECT COUNT(*) FROM {name}") for name in db.tables()} == counts

@@ -104,13 +104,15 @@ def test_a_composite_key_a_view_and_a_condition(db):
 def test_a_key_with_duplicates_is_refused(db, cli):
     db.put("t", sales().assign(code=[f"k{min(i, 58)}" for i in range(60)]))
     outcome = cli("run", "--db", db.url, "--table", "t", "--key", "code")
-    assert (outcome.status, '"k58" occurs twice' in outcome.err) == (2, True)
+    assert outcome.status == 2, outcome.err
+    assert '"k58" occurs twice' in outcome.err
 
 
 def test_a_key_that_only_the_collation_repeats_is_refused(mysql, cli):
     mysql.put("t", sales().assign(code=["Shop", *(f"k{i}" for i in range(58)), "shop"]))
     outcome = cli("run", "--db", mysql.url, "--table", "t", "--key", "code")
-    assert (outcome.status, "'shop' occurs twice" in outcome.err.lower()) == (2, True)
+    assert outcome.status == 2, outcome.err
+    assert "'shop' occurs twice" in outcome.err.lower()
     assert (row_tables(mysql), statuses(mysql)) == ([], ["failed"])
 
 
@@ -150,7 +152,8 @@ def test_data_that_cannot_be_fitted_leave_the_published_run(db, cli, change, mes
     pipeline.run("t", db=db.url)
     db.execute(change)
     outcome = cli("run", "--db", db.url, "--table", "t")
-    assert (outcome.status, message in outcome.err) == (2, True)
+    assert outcome.status == 2, outcome.err
+    assert message in outcome.err
     assert (shown_run(db, "t"), db.value("SELECT COUNT(*) FROM t_predictions")) == (1, 60)
     assert message in db.value("SELECT error FROM pipeline_runs WHERE status = 'failed'")
 
@@ -189,14 +192,17 @@ def test_a_users_table_or_view_with_a_results_name_is_untouched(db, cli, kind, s
     db.put("t", sales(), "id")
     db.execute(f"CREATE {kind} t_{suffix} AS SELECT id AS run_id FROM t WHERE id = 1")
     outcome = cli("run", "--db", db.url, "--table", "t")
-    assert (outcome.status, "--name" in outcome.err) == (2, True)
+    assert outcome.status == 2, outcome.err
+    assert "--name" in outcome.err
     assert db.rows(f"SELECT * FROM t_{suffix}") == [(1,)]
 
 
 def test_a_table_name_of_64_characters(db, cli):
     db.put("t" * 64, sales(), "id")
     outcome = cli("run", "--db", db.url, "--table", "t" * 64)
-    assert (outcome.status, "--name" in outcome.err, db.tables()) == (2, True, {"t" * 64})
+    assert outcome.status == 2, outcome.err
+    assert "--name" in outcome.err
+    assert db.tables() == {"t" * 64}
     assert cli("run", "--db", db.url, "--table", "t" * 64, "--name", "n" * 51).status == 0
 
 

@@ -44,7 +44,9 @@ def test_json_is_the_stored_model(fitted, cli):
 )
 def test_wrong_usage(fitted, cli, arguments, message):
     outcome = cli(*arguments, *fitted)
-    assert (outcome.status, outcome.out, message in outcome.err) == (2, "", True), outcome.err
+    assert outcome.status == 2, outcome.err
+    assert outcome.out == "", outcome.err
+    assert message in outcome.err, outcome.err
 
 
 def test_the_database_is_never_overwritten(fitted, sqlite, cli):
@@ -52,7 +54,8 @@ def test_the_database_is_never_overwritten(fitted, sqlite, cli):
     for target in (sqlite.path, "link.html", f"{sqlite.path}-wal"):
         for command in (["report"], ["export", "--format", "json"]):
             outcome = cli(*command, "sales", "-o", target, *fitted)
-            assert (outcome.status, "would overwrite a SQLite database" in outcome.err) == (2, True)
+            assert outcome.status == 2, outcome.err
+            assert "would overwrite a SQLite database" in outcome.err
     assert sqlite.value("SELECT COUNT(*) FROM sales_predictions") == 60
 
 
@@ -63,7 +66,8 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(fitted, cli, monkey
     Path("model.sql").write_text("old")
     monkeypatch.setattr(os, "fsync", full)
     outcome = cli("export", "sales", "-o", "model.sql", *fitted)
-    assert (outcome.status, "No space left" in outcome.err) == (1, True)
+    assert outcome.status == 1, outcome.err
+    assert "No space left" in outcome.err
     assert {path.name: path.read_text() for path in Path().iterdir()} == {"model.sql": "old"}
 
 

@@ -136,7 +136,8 @@ def test_without_its_source_the_report_lacks_only_the_curve(sqlite, cli):
     assert cli("run", "--db", sqlite.url, "--table", "t", "--features", "size").status == 0
     sqlite.execute("DROP TABLE t")
     outcome = cli("report", "t", "--results-db", sqlite.url, "-o", "t.html")
-    assert (outcome.status, "no fitted curve" in outcome.err) == (0, True)
+    assert outcome.status == 0, outcome.err
+    assert "no fitted curve" in outcome.err
     assert charts(Path("t.html").read_text("utf-8")) == {*RESIDUAL_CHARTS, "Coefficients"}
 
 

@@ -166,4 +166,5 @@ def test_the_dialect_is_the_sources(mysql, sqlite, cli):
     assert cli("run", "--table", "sales", *both).status == 0
     assert_as_stored(sqlite, "sales", scored(mysql, cli("export", "sales", "--format", "sql", *both).out))
     refused = cli("export", "sales", "--format", "sql", "--db", sqlite.url)
-    assert (refused.status, "Pass that as --db" in refused.err) == (2, True)
+    assert refused.status == 2, refused.err
+    assert "Pass that as --db" in refused.err

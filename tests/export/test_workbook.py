@@ -147,7 +147,8 @@ def test_models_that_a_sheet_cannot_express_are_refused(sqlite, cli, options, re
     sqlite.put("t", frame.assign(old=pd.date_range("1899-12-01", periods=90, freq="9D").date), "id")
     assert cli("run", "--table", "t", "--db", sqlite.url, *options).status == 0
     refused = cli("export", "t", "--db", sqlite.url, "-o", "t.xlsx")
-    assert (refused.status, reason in refused.err) == (2, True), refused.err
+    assert refused.status == 2, refused.err
+    assert reason in refused.err, refused.err
     assert not Path("t.xlsx").exists()
 
 
@@ -155,7 +156,8 @@ def test_too_many_rows_are_refused(sqlite, cli):
     sqlite.put("t", sales(10_001), "id")
     assert cli("run", "--table", "t", "--db", sqlite.url).status == 0
     refused = cli("export", "t", "--db", sqlite.url, "-o", "t.xlsx")
-    assert (refused.status, "up to 10,000 rows, and t was fitted on 10,001" in refused.err) == (2, True)
+    assert refused.status == 2, refused.err
+    assert "up to 10,000 rows, and t was fitted on 10,001" in refused.err
 
 
 def test_a_changed_source_is_refused_until_the_model_is_run_again(db, cli):

@@ -236,5 +236,6 @@ def test_a_deadlocked_batch_is_written_again(published, proxy, cli, monkeypatch)
         struck = proxy.at(WRITE, take_a_row)
         outcome = cli(*run_arguments(proxy.url(published.name)))
         struck.result(HANG_SECONDS).result(HANG_SECONDS)
-    assert (outcome.status, "Deadlock found" in outcome.err) == (0, True), outcome.err
+    assert outcome.status == 0, outcome.err
+    assert "Deadlock found" in outcome.err, outcome.err
     assert whole_run(published, 500) == 2

@@ -93,5 +93,6 @@ def test_the_descent_lesson(fit):
 def test_descent_that_does_not_converge_publishes_nothing(sqlite, cli, flags, message):
     sqlite.put("t", seeded(), "id")
     outcome = cli("run", "--db", sqlite.url, "--table", "t", "--features", "x,z", "--solver", "gd", *flags)
-    assert (outcome.status, message in outcome.err) == (2, True)
+    assert outcome.status == 2, outcome.err
+    assert message in outcome.err
     assert "t_predictions" not in sqlite.tables()

@@ -9,6 +9,7 @@ import pytest
 from pipeline.errors import InputError, PipelineError
 from pipeline.fitting import learn_design
 from pipeline.fitting.train import train
+from pipeline.model.encoder import Segments
 from pipeline.model.spec import ModelSpec
 from pipeline.model.stored import from_json, to_json
 from pipeline.prepare.segments import find_segments
@@ -58,9 +59,7 @@ def test_a_model_read_back_predicts_the_same_bits(trained, options):
 def test_the_documented_recipe_gives_the_prediction_and_its_interval(rows_of):
     frame = seeded()
     rows = rows_of(pl.from_pandas(frame))
-    stored = json.loads(
-        to_json(train(rows, ModelSpec(formula="y ~ poly(x, 2) + h"), learn_design.Segments()).model)
-    )
+    stored = json.loads(to_json(train(rows, ModelSpec(formula="y ~ poly(x, 2) + h"), Segments()).model))
     fit, x = stored["pooled"], frame["x"] - stored["centres"]["x"]
     design = np.column_stack([x**0, x, x**2, frame["h"] == "q"])
     expected = Oracle(frame, "y ~ x + I(x**2) + h").classic

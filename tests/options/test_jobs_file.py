@@ -62,10 +62,12 @@ def test_a_job_keeps_its_features_until_it_is_edited(write, cli, sqlite):
     assert cli("run", "--json").json["jobs"][0]["status"] == "unchanged"
     cli("run", "t", "--ridge", "5")
     definition = cli("run", "--json").json["jobs"][0]["definition"]
-    assert (definition["ridge"], "extra" in definition["formula"]) == (2, False)
+    assert definition["ridge"] == 2
+    assert "extra" not in definition["formula"]
     write('[jobs.t]\ntarget = "price"')
     definition = cli("run", "--json").json["jobs"][0]["definition"]
-    assert ("ridge" in definition, "extra" in definition["formula"]) == (False, True)
+    assert "ridge" not in definition
+    assert "extra" in definition["formula"]
 
 
 @pytest.mark.parametrize(
@@ -82,7 +84,8 @@ def test_a_job_keeps_its_features_until_it_is_edited(write, cli, sqlite):
 def test_a_mistake_names_its_key(write, cli, text, message):
     write(text)
     outcome = cli("run")
-    assert (outcome.status, message in outcome.err) == (2, True)
+    assert outcome.status == 2, outcome.err
+    assert message in outcome.err
 
 
 def test_the_order_in_which_a_database_is_chosen(cli, monkeypatch):
@@ -90,11 +93,9 @@ def test_the_order_in_which_a_database_is_chosen(cli, monkeypatch):
         return cli("db", "upgrade", *flags).out.split()[0].rpartition("/")[2]
 
     nothing = cli("runs")
-    assert (nothing.status, "PIPELINE_DATABASE_URL" in nothing.err, Path("pipeline.db").exists()) == (
-        2,
-        True,
-        False,
-    )
+    assert nothing.status == 2, nothing.err
+    assert "PIPELINE_DATABASE_URL" in nothing.err
+    assert not (Path("pipeline.db").exists())
     Path("pipeline.db").touch()
     assert chosen() == "pipeline.db"
     Path("pipeline.toml").write_text('database = "sqlite:///file.db"')
