@@ -3,46 +3,73 @@
 import numpy as np
 import polars as pl
 
+from pipeline.linalg.arrays import Floats
 from pipeline.model.model import Model
+from pipeline.model.prediction import SegmentCentres
 from pipeline.score.error_sums import ErrorSums
+
+# A sum of squares about the mean that is under this share of the mean's own is only rounding.
+_ROUNDING = 1e-28
 
 
 def metrics_table(
-    sums: ErrorSums, model: Model, split: str, method: str, about_mean: bool = True
+    sums: ErrorSums, centres: SegmentCentres | Model, split: str, method: str, about_mean: bool = True
 ) -> pl.DataFrame:
-    """The whole table, then each segment that has rows. Without `about_mean`, R² compares with zero."""
-    part = vars(sums)
-    weight = np.where(part["weight"] > 0, part["weight"], 1.0)
-    mean = model.baseline + part["offset"] / weight
-    within = np.maximum(part["offset_squared"] - part["offset"] ** 2 / weight, 0)
-    within[within < 1e-28 * weight * mean**2] = 0.0
-    if about_mean:
-        between = part["weight"] * (mean - (part["weight"] * mean).sum() / part["weight"].sum()) ** 2
-        between[between < 1e-28 * weight * mean**2] = 0.0
-        total = np.append((within + between).sum(), within[:-1])
-    else:
-        squares = within + part["weight"] * mean**2
-        total = np.append(squares.sum(), squares[:-1])
-    s = {name: np.append(values.sum(), values[:-1]) for name, values in part.items()}
-    mse = s["squared"] / s["weight"]
-    figures = {
-        "mse": mse,
-        "rmse": np.sqrt(mse),
-        "mae": s["absolute"] / s["weight"],
-        "r2": 1 - s["squared"] / total,
-        "wape": s["absolute"] / s["size"],
-        "bias": s["error"] / s["weight"],
-        "coverage": s["covered"] / s["intervals"],
-        "baseline_rmse": np.sqrt(s["baseline_squared"] / s["weight"]),
-        "baseline_wape": s["baseline_absolute"] / s["size"],
-    }
+    """A row for the whole table, then one for each segment that has rows. `sums` were made with `centres`.
+
+    With e = predicted - actual and weights w:
+
+        mse  = Σw e² / Σw          r2   = 1 - Σw e² / Σw (actual - mean)²
+        mae  = Σw |e| / Σw         wape = Σw |e| / Σw |actual|
+        bias = Σw e / Σw
+
+    Without `about_mean`, R² takes the mean to be zero, as R does for a model without an intercept.
+    """
+    if isinstance(centres, Model):
+        centres = centres.centres
+    total_squares = _total_squares(sums, centres, about_mean)
+    sums = sums.whole_then_segments()
+    with np.errstate(divide="ignore", invalid="ignore"):
+        mse = sums.squared / sums.weight
+        figures = {
+            "mse": mse,
+            "rmse": np.sqrt(mse),
+            "mae": sums.absolute / sums.weight,
+            "r2": 1 - sums.squared / total_squares,
+            "wape": sums.absolute / sums.size,
+            "bias": sums.error / sums.weight,
+            "coverage": sums.covered / sums.intervals,
+            "baseline_rmse": np.sqrt(sums.baseline_squared / sums.weight),
+            "baseline_wape": sums.baseline_absolute / sums.size,
+        }
     table = pl.DataFrame(
         {
-            "segment": ["", *model.encoder.segments.levels.labels],
-            "n": s["n"].astype(np.int64),
+            "segment": ["", *centres.labels],
+            "n": sums.n.astype(np.int64),
             **{name: np.where(np.isfinite(values), values, np.nan) for name, values in figures.items()},
         },
         nan_to_null=True,
     )
-    listed = (s["n"] > 0) | (np.arange(table.height) == 0)
-    return table.filter(listed).with_columns(split=pl.lit(split), method=pl.lit(method))
+    is_whole_table = np.arange(table.height) == 0
+    listed = table.filter(is_whole_table | (sums.n > 0))
+    return listed.with_columns(split=pl.lit(split), method=pl.lit(method))
+
+
+def _total_squares(sums: ErrorSums, centres: SegmentCentres, about_mean: bool) -> Floats:
+    """Σw (actual - mean)² for the whole table, then for each segment. With d = actual - centre:
+
+    within a segment: Σw d² - (Σw d)² / Σw
+    the whole table:  the sum over segments of that, and of Σw (segment's mean - table's mean)²
+    """
+    weight = np.where(sums.weight > 0, sums.weight, 1.0)
+    mean = centres.values + sums.offset / weight
+    rounding = _ROUNDING * weight * mean**2
+    within = sums.offset_squared - sums.offset**2 / weight
+    within[within < rounding] = 0.0
+    if not about_mean:
+        about_zero = within + sums.weight * mean**2
+        return np.append(about_zero.sum(), about_zero[:-1])
+    table_mean = (sums.weight * mean).sum() / (sums.weight.sum() or 1.0)
+    between = sums.weight * (mean - table_mean) ** 2
+    between[between < rounding] = 0.0
+    return np.append((within + between).sum(), within[:-1])

@@ -13,7 +13,7 @@ from pipeline.fitting.train import train
 from pipeline.model.model import Model
 from pipeline.prepare.plan import Plan
 from pipeline.prepare.split import Split
-from pipeline.score.assess import Assessment
+from pipeline.score.assess import Assessment, error_sums
 from pipeline.score.error_sums import ErrorSums
 
 
@@ -32,7 +32,7 @@ def validate(model: Model, plan: Plan, assessment: Assessment) -> Validation:
 def _leave_one_out(model: Model, assessment: Assessment) -> Validation:
     alone = assessment.train.rows - assessment.loo_errors.rows
     remark = f"Rows left out of the test, since no other row determines them (leverage 1): {alone:,}."
-    metrics = metrics_table(assessment.loo_errors, model, "test", "leave-one-out")
+    metrics = metrics_table(assessment.loo_errors, model.centres, "test", "leave-one-out")
     return Validation(metrics, [remark] if alone else [])
 
 
@@ -40,7 +40,7 @@ def _by_split(model: Model, plan: Plan, split: Split) -> Validation:
     try:
         model = train(plan.rows, plan.spec, plan.segments, split.train).model
     except TooFewRows:
-        nothing = metrics_table(ErrorSums.zeros(len(model.baseline)), model, "test", split.method)
+        nothing = metrics_table(ErrorSums.zeros(len(model.baseline)), model.centres, "test", split.method)
         return Validation(
             nothing, [f"There are no test metrics: too few rows remain beside {split.description}."]
         )
@@ -52,7 +52,7 @@ def _by_split(model: Model, plan: Plan, split: Split) -> Validation:
         remarks.append(
             f"Rows left out of the test, since the training rows do not predict them: {unpredicted:,}."
         )
-    return Validation(metrics_table(errors, model, "test", split.method), remarks)
+    return Validation(metrics_table(errors, model.centres, "test", split.method), remarks)
 
 
 def test_errors(rows: Dataset, model: Model, split: Split) -> tuple[ErrorSums, int]:
@@ -66,5 +66,5 @@ def _errors(model: Model, split: Split, batch: Batch) -> tuple[ErrorSums, int]:
     if split.baseline:
         earlier = split.baseline(batch, encoded.segment)
         baseline = np.where(np.isnan(earlier), baseline, earlier)
-    errors = ErrorSums.of(model, encoded, tested, model.score(encoded).prediction, baseline)
+    errors = error_sums(model, encoded, tested, model.score(encoded).prediction, baseline)
     return errors, int((tested & encoded.inputs.measured).sum())

@@ -1,39 +1,65 @@
-"""A fitted model, and the predictions that it makes."""
+"""A fitted regression, and the predictions that it makes."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from pipeline.dataset.columns import Columns
-from pipeline.linalg.arrays import Floats, Ints
+from pipeline.linalg.arrays import Floats, Ints, Mask
 from pipeline.linalg.distributions import t_quantile
-from pipeline.model.encoder import EncodedBatch, Encoder
+from pipeline.model.encoder import EncodedBatch, Encoder, RegressionData
 from pipeline.model.fit import Fit
 from pipeline.model.inputs import Causes, flag, none_of
+from pipeline.model.intervals import ClassicInterval, Estimate, IntervalMethod
 from pipeline.model.per_fit import PerFit
+from pipeline.model.prediction import Prediction, SegmentCentres
 
-# Where `Model.by_fit` has the pooled fit: last, which is also where the code of an unknown segment points.
+# Where `FitFigures` has the pooled fit: last, which is also where the code of an unknown segment points.
 POOLED = -1
 
 
-@dataclass(frozen=True)
-class Prediction:
-    """On the target's own scale, NaN where there is none. The 95% interval is -`below` to +`above`."""
+@dataclass(frozen=True, kw_only=True)
+class FitFigures:
+    """The figures of `Fit` that have these names: for each segment, then for the pooled fit, at `POOLED`."""
 
-    value: Floats
-    above: Floats
-    below: Floats
+    rows: Floats
+    weight: Floats
+    mean: Floats
+    df_resid: Floats
+    variance: Floats
+    smearing: Floats
+
+    @classmethod
+    def of(cls, fits: PerFit[Fit]) -> Self:
+        def joined(figure: Callable[[Fit], Floats]) -> Floats:
+            return np.concatenate([figure(fit) for fit in (fits.segmented, fits.pooled) if fit])
+
+        return cls(
+            rows=joined(lambda fit: fit.rows),
+            weight=joined(lambda fit: fit.weight),
+            mean=joined(lambda fit: fit.mean),
+            df_resid=joined(lambda fit: fit.df_resid),
+            variance=joined(lambda fit: fit.variance),
+            smearing=joined(lambda fit: fit.smearing),
+        )
+
+    @cached_property
+    def t_quantile(self) -> Floats:
+        return t_quantile(self.df_resid)
+
+    @cached_property
+    def t_quantile_without_a_row(self) -> Floats:
+        return t_quantile(self.df_resid - 1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Scores:
-    """`centred` is the prediction on the scale of the response. `fit` indexes `Model.by_fit`."""
+    """A partition's predictions, what they were made from, and the notes that go with them."""
 
-    fit: Ints | int
-    centred: Floats
-    leverage: Floats
-    weight: Floats | float
+    estimate: Estimate
     prediction: Prediction
     notes: Causes
 
@@ -46,6 +72,7 @@ class Model:
     encoder: Encoder
     pooled: Fit
     segmented: Fit | None
+    interval: IntervalMethod = field(default_factory=ClassicInterval)
 
     @property
     def fits(self) -> PerFit[Fit]:
@@ -55,56 +82,112 @@ class Model:
     def is_log(self) -> bool:
         return self.encoder.design.formula.target.function == "log"
 
+    @property
+    def has_symmetric_intervals(self) -> bool:
+        return self.interval.symmetric and not self.is_log
+
+    @cached_property
+    def figures(self) -> FitFigures:
+        return FitFigures.of(self.fits)
+
     def by_fit(self, name: str) -> Floats:
-        """A figure of `Fit` for each segment, then for the pooled fit, at `POOLED`."""
-        return np.concatenate([getattr(fit, name) for fit in (self.segmented, self.pooled) if fit])
+        return np.asarray(getattr(self.figures, name))
 
     @cached_property
     def baseline(self) -> Floats:
-        """Each segment's mean, or the whole table's where it had no rows; in the order of `by_fit`."""
-        return np.where(self.by_fit("rows") > 0, self.by_fit("mean"), self.pooled.mean[0])
+        """Each segment's mean, or the whole table's where it had no rows; in the order of `figures`."""
+        return np.where(self.figures.rows > 0, self.figures.mean, self.figures.mean[POOLED])
 
     @cached_property
-    def quantiles(self) -> Floats:
-        """Shape (2, fits): Student's t for an interval, from all of a fit's rows and from all but one."""
-        return t_quantile(self.by_fit("df_resid") - np.array([[0.0], [1.0]]))
+    def centres(self) -> SegmentCentres:
+        return SegmentCentres(labels=self.encoder.segments.levels.labels, values=self.baseline)
 
     def score(self, encoded: EncodedBatch) -> Scores:
-        inputs, height = encoded.inputs, len(encoded.segment)
-        notes, whole = dict(inputs.faults), none_of(inputs.faults.values(), height)
-        which: Ints | int = POOLED
-        shares = [(self.pooled, whole, False)]
+        """Each row's prediction and interval, or a note on why it has none."""
+        height, notes = len(encoded.segment), dict(encoded.inputs.faults)
+        complete = none_of(notes.values(), height)
+        which = self.fit_of(encoded)
         if self.segmented:
-            new = encoded.segment < 0
-            own = ~new & self.segmented.solved[encoded.segment]
-            which = np.where(own, encoded.segment, POOLED)
-            shares = [(self.pooled, whole & ~own, False), (self.segmented, whole & own, True)]
-            flag(notes, "pooled model: the segment is new", whole & new)
-            flag(notes, "pooled model: the segment has too few rows", whole & ~own & ~new)
-        centred, leverage = np.full((2, height), np.nan)
-        known = np.ones(height, bool)
-        for fit, chosen, by_segment in shares:
-            sample = encoded.sample(chosen, by_segment)
-            sample.put(centred, fit.predict(sample))
-            for into, values in zip((leverage, known), fit.leverage(sample), strict=True):
-                sample.put(into, values)
-        flag(notes, "the fitted rows do not determine this combination of values", ~known)
-        centred[~known] = np.nan
+            is_new = encoded.segment < 0
+            flag(notes, "pooled model: the segment is new", complete & is_new)
+            flag(notes, "pooled model: the segment has too few rows", complete & ~is_new & (which == POOLED))
 
-        weight = (self.by_fit("weight") / np.maximum(self.by_fit("rows"), 1))[which]
-        if inputs.weight is not None:
-            weight = np.where(inputs.weight > 0, inputs.weight, weight)
-        margin = self.quantiles[0, which] * np.sqrt(self.by_fit("variance")[which] * (1 / weight + leverage))
-        prediction = self.on_target_scale(centred, margin, self.by_fit("smearing")[which])
-        overflow = whole & known & ~np.isfinite(prediction.value)
+        centred = np.full(height, np.nan)
+        leverage = np.full(height, np.nan)
+        determined = np.ones(height, bool)
+        for fit, sample in self.samples(encoded, complete):
+            own_leverage, own_determined = fit.leverage(sample)
+            sample.put(centred, fit.predict(sample))
+            sample.put(leverage, own_leverage)
+            sample.put(determined, own_determined)
+        flag(notes, "the fitted rows do not determine this combination of values", ~determined)
+        centred[~determined] = np.nan
+
+        estimate = Estimate(
+            fit=which,
+            centred=centred,
+            leverage=leverage,
+            weight=self._weight(encoded, which),
+            variance=self.figures.variance[which],
+            t_quantile=self.figures.t_quantile[which],
+            smearing=self.figures.smearing[which],
+        )
+        prediction = self.with_interval(encoded, estimate)
+        overflow = complete & determined & ~np.isfinite(prediction.value)
         flag(notes, "the prediction is too large for a number", overflow)
         prediction.value[overflow] = np.nan
-        return Scores(which, centred, leverage, weight, prediction, notes)
+        return Scores(estimate=estimate, prediction=prediction, notes=notes)
 
-    def on_target_scale(self, centred: Floats, margin: Floats, smearing: Floats) -> Prediction:
+    def predict(self, encoded: EncodedBatch) -> Floats:
+        """The values that `score` gives, in far less time, since it computes no leverage and no interval.
+
+        So it also gives a value to a row that the fitted rows do not determine, where `score` gives none.
+        """
+        return self.on_target_scale(self.centred(encoded), self.figures.smearing[self.fit_of(encoded)])
+
+    def centred(self, encoded: EncodedBatch) -> Floats:
+        """x'b: each row's fitted response, less the design's `target_centre`. NaN if an input is faulty."""
+        height = len(encoded.segment)
+        centred = np.full(height, np.nan)
+        for fit, sample in self.samples(encoded, none_of(encoded.inputs.faults.values(), height)):
+            sample.put(centred, fit.predict(sample))
+        return centred
+
+    def fit_of(self, encoded: EncodedBatch) -> Ints | int:
+        """Which of `figures` predicts each row: its segment's fit if that was solved, else the pooled one."""
+        if self.segmented is None:
+            return POOLED
+        segment = encoded.segment
+        return np.where((segment >= 0) & self.segmented.solved[segment], segment, POOLED)
+
+    def samples(self, encoded: EncodedBatch, rows: Mask) -> list[tuple[Fit, RegressionData]]:
+        """`rows`, divided between the pooled fit and the segments' fits, by which predicts them."""
+        if self.segmented is None:
+            return [(self.pooled, encoded.sample(rows, by_segment=False))]
+        is_pooled = self.fit_of(encoded) == POOLED
+        return [
+            (self.pooled, encoded.sample(rows & is_pooled, by_segment=False)),
+            (self.segmented, encoded.sample(rows & ~np.asarray(is_pooled), by_segment=True)),
+        ]
+
+    def on_target_scale(self, centred: Floats, smearing: Floats | float) -> Floats:
+        """The target's expected value: the response itself, or for a log target exp(response) * smearing."""
         response = centred + self.encoder.design.target_centre
+        return np.exp(response) * smearing if self.is_log else response
+
+    def with_interval(self, encoded: EncodedBatch, estimate: Estimate) -> Prediction:
+        """The estimate and its interval, on the target's scale."""
+        value = self.on_target_scale(estimate.centred, estimate.smearing)
+        margins = self.interval.margins(encoded, estimate)
         if not self.is_log:
-            return Prediction(response, margin, margin)
-        # The mean needs smearing, and the interval's ends, being quantiles, do not.
-        value = np.exp(response) * smearing
-        return Prediction(value, np.exp(response + margin) - value, value - np.exp(response - margin))
+            return Prediction(value=value, above=margins.above, below=margins.below)
+        # The interval's ends are quantiles, which need no smearing.
+        high = self.on_target_scale(estimate.centred + margins.above, smearing=1.0)
+        low = self.on_target_scale(estimate.centred - margins.below, smearing=1.0)
+        return Prediction(value=value, above=high - value, below=value - low)
+
+    def _weight(self, encoded: EncodedBatch, which: Ints | int) -> Floats | float:
+        """Each row's weight. A row without one is taken to have the mean weight of its fit."""
+        mean_weight: Floats = (self.figures.weight / np.maximum(self.figures.rows, 1))[which]
+        given = encoded.inputs.weight
+        return mean_weight if given is None else np.where(given > 0, given, mean_weight)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -12,53 +12,42 @@ import polars as pl
 from pipeline.dataset import hashing
 from pipeline.dataset.rows import Batch, Dataset
 from pipeline.dataset.spool import Part
-from pipeline.linalg.arrays import Floats, Mask, sums_by
-from pipeline.model.encoder import EncodedBatch, RegressionData
+from pipeline.linalg.arrays import Floats, Mask
+from pipeline.model.encoder import EncodedBatch
 from pipeline.model.fit import Fit
-from pipeline.model.model import POOLED, Model, Prediction, Scores
+from pipeline.model.leave_one_out import leave_one_out
+from pipeline.model.model import Model, Scores
 from pipeline.model.per_fit import PerFit
+from pipeline.model.prediction import Prediction
 from pipeline.score.error_sums import ErrorSums
 from pipeline.score.predictions import FORECAST, SCORED, Tally, counted, kinds, prediction_rows
-
-# A row whose leverage is this close to 1 has a term to itself, and no other row predicts it.
-_ALONE = 1e-9
-# The columns of an assessment's parts that hold each fit's standardised residuals.
-RESIDUALS = PerFit("pooled_residual", "segment_residual")
+from pipeline.score.residuals import RESIDUALS as RESIDUALS
+from pipeline.score.residuals import Residuals as Residuals
+from pipeline.score.residuals import standardised
 
 
-@dataclass(frozen=True)
-class Residuals:
-    """Sums over a fit's residuals r, each weighted and in units of the group's standard error."""
-
-    powers: Floats  # shape (groups, 4): of r, r^2, r^3, r^4
-    spread: Floats  # shape (groups, width): X'(r^2 - 1)
-    cell_spread: Floats
-
-    def __add__(self, other: "Residuals") -> "Residuals":
-        return Residuals(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Assessment:
-    """Beside the stored columns, `parts` hold each fit's r (`RESIDUALS`), `segment`, and perhaps `day`."""
+    """The rows that a model was fitted from, scored."""
 
+    # Beside the stored columns: each fit's `RESIDUALS`, under --by `segment`, under --time `day` and `tie`.
     parts: list[Part]
     tally: Tally
-    unfit: Counter[str]
-    lowest: float
+    unfit: Counter[str]  # how many rows each cause kept out of the fit
+    lowest: float  # of the target
     train: ErrorSums
     loo_errors: ErrorSums
     residuals: PerFit[Residuals]
 
     def __add__(self, other: "Assessment") -> "Assessment":
         return Assessment(
-            self.parts + other.parts,
-            self.tally + other.tally,
-            self.unfit + other.unfit,
-            min(self.lowest, other.lowest),
-            self.train + other.train,
-            self.loo_errors + other.loo_errors,
-            self.residuals + other.residuals,
+            parts=self.parts + other.parts,
+            tally=self.tally + other.tally,
+            unfit=self.unfit + other.unfit,
+            lowest=min(self.lowest, other.lowest),
+            train=self.train + other.train,
+            loo_errors=self.loo_errors + other.loo_errors,
+            residuals=self.residuals + other.residuals,
         )
 
 
@@ -83,77 +72,84 @@ def score_new(rows: Dataset, model: Model, carried: Sequence[str], forecast: boo
     return rows.map_reduce(partial(_score, rows.spool.folder, model, carried, kind), Scored.__add__)
 
 
+def error_sums(
+    model: Model, encoded: EncodedBatch, rows: Mask, prediction: Prediction, baseline: Floats | None = None
+) -> ErrorSums:
+    """A regression's errors on `rows`. Unless another is given, the baseline is the segment's mean."""
+    return ErrorSums.of(
+        actual=encoded.inputs.actual,
+        prediction=prediction,
+        baseline=model.baseline[encoded.segment] if baseline is None else baseline,
+        segment=encoded.segment,
+        centres=model.centres,
+        weight=encoded.inputs.weight,
+        rows=rows,
+    )
+
+
 def _score(folder: Path, model: Model, carried: Sequence[str], kind: int, batch: Batch) -> Scored:
     encoded = model.encoder.encode(batch)
-    scores, everything = model.score(encoded), np.ones(batch.height, bool)
-    frame, tally = prediction_rows(
-        model, batch, carried, encoded.inputs.actual, scores, everything * float(kind)
-    )
-    errors = ErrorSums.of(model, encoded, everything, scores.prediction, model.baseline[encoded.segment])
+    scores = model.score(encoded)
+    frame, tally = _rows(model, batch, carried, encoded, scores, np.full(batch.height, float(kind)))
+    errors = error_sums(model, encoded, np.ones(batch.height, bool), scores.prediction)
     return Scored([Part.write(folder, frame)], tally, errors)
 
 
 def _assess(folder: Path, model: Model, carried: Sequence[str], time: str | None, batch: Batch) -> Assessment:
     encoded = model.encoder.encode(batch)
-    inputs, scores = encoded.inputs, model.score(encoded)
-    fitted = inputs.usable
-    frame, tally = prediction_rows(model, batch, carried, inputs.actual, scores, kinds(fitted))
-    extra = {}
+    scores = model.score(encoded)
+    fitted = encoded.inputs.usable
+    frame, tally = _rows(model, batch, carried, encoded, scores, kinds(fitted))
 
-    def of_fit(fit: Fit, by_segment: bool, column: str) -> Residuals:
-        sample = encoded.sample(fitted, by_segment)
-        own = by_segment or not model.segmented
-        r = sample.response - (sample.take(scores.centred) if own else fit.predict(sample))
-        r *= (1 if sample.weight is None else np.sqrt(sample.weight)) / np.sqrt(fit.variance)[sample.group]
-        extra[column] = np.full(batch.height, np.nan)
-        sample.put(extra[column], r)
-        return _residuals(fit, sample, r)
-
-    residuals = model.fits.map(of_fit, model.fits.by_segment, RESIDUALS)
-    frame = frame.with_columns(**extra)
+    residuals, residual_columns = _residuals(model, encoded, scores, fitted)
+    frame = frame.with_columns(**residual_columns)
     if model.segmented:
         frame = frame.with_columns(segment=encoded.segment)
     if time:
         tie = hashing.stable(batch.raw(column.name) for column in model.columns)
         frame = frame.with_columns(day=pl.Series(batch.days(time), nan_to_null=True), tie=tie)
+
+    loo = leave_one_out(model, encoded, scores.estimate)
+    loo_prediction = model.with_interval(encoded, loo.estimate)
     return Assessment(
-        [Part.write(folder, frame)],
-        tally,
-        counted(inputs.unfit),
-        float(np.fmin.reduce(inputs.actual, initial=np.inf)),
-        ErrorSums.of(model, encoded, fitted, scores.prediction, model.baseline[encoded.segment]),
-        ErrorSums.of(model, encoded, *_leave_one_out(model, encoded, scores, fitted)),
-        residuals,
+        parts=[Part.write(folder, frame)],
+        tally=tally,
+        unfit=counted(encoded.inputs.unfit),
+        lowest=float(np.fmin.reduce(encoded.inputs.actual, initial=np.inf)),
+        train=error_sums(model, encoded, fitted, scores.prediction),
+        loo_errors=error_sums(model, encoded, loo.tested, loo_prediction, loo.baseline),
+        residuals=residuals,
     )
 
 
-def _residuals(fit: Fit, sample: RegressionData, r: Floats) -> Residuals:
-    squares, cell = r * r, fit.cell(sample)
-    by_cell = (
-        np.zeros(0)
-        if fit.fixed_effects is None or cell is None
-        else np.bincount(cell, squares - 1, len(fit.fixed_effects.keys))
+def _rows(
+    model: Model, batch: Batch, carried: Sequence[str], encoded: EncodedBatch, scores: Scores, kind: Floats
+) -> tuple[pl.DataFrame, Tally]:
+    return prediction_rows(
+        batch,
+        carried,
+        actual=encoded.inputs.actual,
+        prediction=scores.prediction,
+        notes=scores.notes,
+        kind=kind,
+        symmetric=model.has_symmetric_intervals,
+        typical=model.centres.overall,
     )
-    powers = sums_by(sample.group, len(fit.solved), [r, squares, squares * r, squares * squares])
-    return Residuals(powers, sample.matrix.transposed_dot(squares - 1), by_cell.astype(np.float64))
 
 
-def _leave_one_out(
+def _residuals(
     model: Model, encoded: EncodedBatch, scores: Scores, fitted: Mask
-) -> tuple[Mask, Prediction, Floats]:
-    """What the model and the baseline would predict for each row, had they been fitted on all the others."""
-    inputs, weight = encoded.inputs, scores.weight
-    variance, df_resid, total, smearing = (
-        model.by_fit(name)[scores.fit] for name in ("variance", "df_resid", "weight", "smearing")
-    )
-    response = inputs.response - model.encoder.design.target_centre
-    residual, rest = response - scores.centred, 1 - weight * scores.leverage
-    miss = residual / rest
-    variance = np.maximum(variance * df_resid - weight * residual * miss, 0) / (df_resid - 1)
-    margin = model.quantiles[1, scores.fit] * np.sqrt(variance / (weight * rest))
-    if model.is_log:
-        smearing = (smearing * total - weight * np.exp(residual)) / (total - weight)
-    own = np.where(model.by_fit("rows") > 1, np.arange(len(model.baseline)), POOLED)[encoded.segment]
-    mean, total = model.by_fit("mean")[own], model.by_fit("weight")[own]
-    baseline = mean + (mean - inputs.actual) * weight / (total - weight)
-    return fitted & (rest > _ALONE), model.on_target_scale(response - miss, margin, smearing), baseline
+) -> tuple[PerFit[Residuals], dict[str, Floats]]:
+    """The sums over each fit's standardised residuals, and those residuals as columns."""
+    columns = {name: np.full(len(fitted), np.nan) for name in model.fits.map(lambda _, name: name, RESIDUALS)}
+
+    def of_fit(fit: Fit, by_segment: bool, name: str) -> Residuals:
+        sample = encoded.sample(fitted, by_segment)
+        is_scored = fit is model.fits.own
+        r = standardised(
+            fit, sample, sample.take(scores.estimate.centred) if is_scored else fit.predict(sample)
+        )
+        sample.put(columns[name], r)
+        return Residuals.of(fit, sample, r)
+
+    return model.fits.map(of_fit, model.fits.by_segment, RESIDUALS), columns

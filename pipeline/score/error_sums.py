@@ -6,11 +6,20 @@ from typing import Self
 import numpy as np
 
 from pipeline.linalg.arrays import Floats, Ints, Mask, sums_by
-from pipeline.model.encoder import EncodedBatch
-from pipeline.model.model import Model, Prediction
+from pipeline.model.prediction import Prediction, SegmentCentres
+
+# An exact fit has intervals of no width, which rounding would miss without this share to spare.
+_ROUNDING = 1e-12
 
 
-@dataclass(frozen=True)
+def is_covered(actual: Floats, prediction: Prediction, typical: float) -> Mask:
+    """Whether each actual value lies in its interval. `typical` is a usual value of the target."""
+    slack = _ROUNDING * (np.abs(actual) + abs(typical))
+    excess = actual - prediction.value
+    return np.asarray((excess <= prediction.above + slack) & (-excess <= prediction.below + slack))
+
+
+@dataclass(frozen=True, kw_only=True)
 class ErrorSums:
     """Weighted sums over rows. Each array has an entry for each segment, then one for the rows in none."""
 
@@ -20,7 +29,7 @@ class ErrorSums:
     absolute: Floats  # |predicted - actual|
     error: Floats  # predicted - actual
     size: Floats  # |actual|
-    offset: Floats  # actual - `Model.baseline`, which keeps the digits that a plain sum of squares loses
+    offset: Floats  # actual - the segment's centre, which keeps the digits that a plain sum of squares loses
     offset_squared: Floats
     intervals: Floats  # the rows that have one, unweighted
     covered: Floats  # the rows inside theirs, unweighted
@@ -33,23 +42,39 @@ class ErrorSums:
 
     @classmethod
     def of(
-        cls, model: Model, encoded: EncodedBatch, rows: Mask, prediction: Prediction, baseline: Floats
+        cls,
+        *,
+        actual: Floats,
+        prediction: Prediction,
+        baseline: Floats,
+        segment: Ints,
+        centres: SegmentCentres,
+        weight: Floats | None = None,
+        rows: Mask | None = None,
     ) -> Self:
-        """Over those of `rows` that have a prediction, an actual value and a weight."""
-        actual, weight = encoded.inputs.actual, encoded.inputs.weight
+        """Over those of `rows`, by default all, that have a prediction, an actual value and a weight above 0.
+
+        Arrays have one entry a row. `baseline` is the simple guess, and `segment` is -1 for a row in none.
+        """
         error = prediction.value - actual
-        rows = rows & encoded.inputs.measured & ~np.isnan(error)
-        keep = slice(None) if rows.all() else np.flatnonzero(rows)
-        segment: Ints = encoded.segment[keep] % len(model.baseline)
-        # An exact fit has intervals of no width, which the rounding of a prediction would miss.
-        slack = 1e-12 * (np.abs(actual) + abs(model.pooled.mean[0]))
-        covered = ((-error <= prediction.above + slack) & (error <= prediction.below + slack))[keep]
-        error, miss, actual = error[keep], (baseline - actual)[keep], actual[keep]
-        offset = actual - model.baseline[segment]
+        counts = ~np.isnan(error)
+        if rows is not None:
+            counts &= rows
+        if weight is not None:
+            counts &= weight > 0
+        keep = slice(None) if counts.all() else np.flatnonzero(counts)
+
+        groups = len(centres.values)
+        group = segment[keep] % groups
+        covered = is_covered(actual, prediction, centres.overall)[keep]
+        error = error[keep]
+        baseline_error = (baseline - actual)[keep]
+        actual = actual[keep]
+        offset = actual - centres.values[group]
         ones = np.ones_like(actual)
 
         def total(values: Floats | Mask) -> Floats:
-            return sums_by(segment, len(model.baseline), [values])[:, 0]
+            return sums_by(group, groups, [values])[:, 0]
 
         def weighted(values: Floats) -> Floats:
             return total(values if weight is None else values * weight[keep])
@@ -65,12 +90,16 @@ class ErrorSums:
             offset_squared=weighted(offset**2),
             intervals=total(~np.isnan(prediction.above[keep])),
             covered=total(covered),
-            baseline_squared=weighted(miss**2),
-            baseline_absolute=weighted(np.abs(miss)),
+            baseline_squared=weighted(baseline_error**2),
+            baseline_absolute=weighted(np.abs(baseline_error)),
         )
 
     def __add__(self, other: "ErrorSums") -> "ErrorSums":
         return ErrorSums(**{name: sums + getattr(other, name) for name, sums in vars(self).items()})
+
+    def whole_then_segments(self) -> "ErrorSums":
+        """In the order of a table of metrics: the sums over all rows, then each segment's."""
+        return ErrorSums(**{name: np.append(sums.sum(), sums[:-1]) for name, sums in vars(self).items()})
 
     @property
     def rows(self) -> int:

@@ -11,12 +11,14 @@ from pipeline.dataset.rows import Batch
 from pipeline.dataset.spool import Part
 from pipeline.linalg.arrays import Floats, Mask
 from pipeline.model.inputs import Causes
-from pipeline.model.model import Model, Scores
+from pipeline.model.prediction import Prediction
 
 # A fitted row's kind is NULL, which costs nothing to write.
 SCORED, FORECAST = 1, 2
 MAX_NOTE = 500
 VALUES = ("actual", "predicted", "margin", "margin_below", "kind", "note")
+# A prediction counts as negative if it is below zero by more than this share of a typical value.
+_ROUNDING = 1e-9
 
 
 def carried_field(position: int) -> str:
@@ -25,7 +27,7 @@ def carried_field(position: int) -> str:
 
 @dataclass(frozen=True)
 class Tally:
-    """`longest` is the most characters in each carried column."""
+    """Counts of prediction rows. `longest` is the most characters in each carried column."""
 
     rows: int
     predicted: int
@@ -35,11 +37,11 @@ class Tally:
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(
-            self.rows + other.rows,
-            self.predicted + other.predicted,
-            self.negative + other.negative,
-            self.notes + other.notes,
-            tuple(map(max, self.longest, other.longest)),
+            rows=self.rows + other.rows,
+            predicted=self.predicted + other.predicted,
+            negative=self.negative + other.negative,
+            notes=self.notes + other.notes,
+            longest=tuple(map(max, self.longest, other.longest)),
         )
 
 
@@ -56,21 +58,43 @@ def counted(causes: Causes) -> Counter[str]:
 
 
 def prediction_rows(
-    model: Model, batch: Batch, carried: Sequence[str], actual: Floats, scores: Scores, kind: Floats
+    batch: Batch,
+    carried: Sequence[str],
+    *,
+    actual: Floats,
+    prediction: Prediction,
+    notes: Causes,
+    kind: Floats,
+    symmetric: bool = False,
+    typical: float = 0.0,
 ) -> tuple[pl.DataFrame, Tally]:
-    prediction = scores.prediction
+    """The `carried` columns of the batch, then `VALUES`. Arrays have one entry a row.
+
+    A `symmetric` interval is stored as one margin. `typical` is a usual value of the target.
+    """
     own = [batch.raw(name).alias(carried_field(i)) for i, name in enumerate(carried)]
-    below = prediction.below if model.is_log else np.full(batch.height, np.nan)
-    numbers = zip(VALUES, (actual, prediction.value, prediction.above, below, kind), strict=False)
-    frame = pl.DataFrame([*own, *(pl.Series(name, values, nan_to_null=True) for name, values in numbers)])
+    numbers = {
+        "actual": actual,
+        "predicted": prediction.value,
+        "margin": prediction.above,
+        "margin_below": np.full(batch.height, np.nan) if symmetric else prediction.below,
+        "kind": kind,
+    }
+    frame = pl.DataFrame([*own, *(pl.Series(name, v, nan_to_null=True) for name, v in numbers.items())])
     tally = Tally(
-        batch.height,
-        batch.height - frame["predicted"].null_count(),
-        int((prediction.value < -1e-9 * abs(model.pooled.mean[0])).sum()),
-        counted(scores.notes),
-        tuple(column.str.len_chars().max() or 0 if column.dtype == pl.String else 0 for column in own),  # type: ignore[misc]
+        rows=batch.height,
+        predicted=batch.height - frame["predicted"].null_count(),
+        negative=int((prediction.value < -_ROUNDING * abs(typical)).sum()),
+        notes=counted(notes),
+        longest=tuple(map(_longest, own)),
     )
-    return frame.with_columns(pl.col("kind").cast(pl.Int8), note=_notes(scores.notes)), tally
+    return frame.with_columns(pl.col("kind").cast(pl.Int8), note=_notes(notes)), tally
+
+
+def _longest(column: pl.Series) -> int:
+    if column.dtype != pl.String:
+        return 0
+    return int(column.str.len_chars().fill_null(0).to_numpy().max(initial=0))
 
 
 def kinds(fitted: Mask) -> Floats:

@@ -1,0 +1,69 @@
+"""What a model would say of each fitted row had it been fitted on all the others, without refitting."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pipeline.linalg.arrays import Floats, Mask
+from pipeline.model.encoder import EncodedBatch
+from pipeline.model.intervals import Estimate
+from pipeline.model.model import POOLED, Model
+
+# A row whose hat value is this close to 1 has a term to itself, and no other row predicts it.
+_ALONE = 1e-9
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeaveOneOut:
+    """Arrays have one entry a row, which means something only where it is `tested`."""
+
+    tested: Mask  # the fitted rows that the others determine
+    estimate: Estimate  # `Model.with_interval` makes a prediction of it
+    baseline: Floats  # the mean target of the segment's other rows
+
+
+def leave_one_out(model: Model, encoded: EncodedBatch, estimate: Estimate) -> LeaveOneOut:
+    """From the `estimate` of `Model.score`. With residual e, weight w, leverage h and total weight W:
+
+    e(-i)        = e / (1 - w h)
+    h(-i)        = h / (1 - w h)
+    s²(-i)       = (df s² - w e e(-i)) / (df - 1)
+    smearing(-i) = (W smearing - w exp(e)) / (W - w)
+    """
+    figures, weight = model.figures, estimate.weight
+    response = encoded.inputs.response - model.encoder.design.target_centre
+    residual = response - estimate.centred
+    one_less_hat = 1 - weight * estimate.leverage
+    deleted_residual = residual / one_less_hat
+
+    df_resid = figures.df_resid[estimate.fit]
+    # Rounding can take an exact fit's sum just below zero.
+    deleted_sse = np.maximum(df_resid * estimate.variance - weight * residual * deleted_residual, 0)
+
+    smearing = estimate.smearing
+    if model.is_log:
+        total_weight = figures.weight[estimate.fit]
+        smearing = (total_weight * smearing - weight * np.exp(residual)) / (total_weight - weight)
+
+    deleted = Estimate(
+        fit=estimate.fit,
+        centred=response - deleted_residual,
+        leverage=estimate.leverage / one_less_hat,
+        weight=weight,
+        variance=deleted_sse / (df_resid - 1),
+        t_quantile=figures.t_quantile_without_a_row[estimate.fit],
+        smearing=smearing,
+    )
+    return LeaveOneOut(
+        tested=encoded.inputs.usable & (one_less_hat > _ALONE),
+        estimate=deleted,
+        baseline=_mean_of_the_others(model, encoded, weight),
+    )
+
+
+def _mean_of_the_others(model: Model, encoded: EncodedBatch, weight: Floats | float) -> Floats:
+    """mean(-i) = mean + (mean - y) w / (W - w), in the row's segment, or if alone there in the table."""
+    figures = model.figures
+    source = np.where(figures.rows > 1, np.arange(len(figures.rows)), POOLED)[encoded.segment]
+    mean = figures.mean[source]
+    return np.asarray(mean + (mean - encoded.inputs.actual) * weight / (figures.weight[source] - weight))
