@@ -15,7 +15,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import Formatter, LogLocator, MaxNLocator, NullLocator
 
-from pipeline.export.report.wording import figure
+from pipeline.formatting import number
 
 INK, MUTED, GRID, BLUE, ORANGE = "#1d2733", "#5d6b7a", "#e6eaef", "#2465a8", "#d4691e"
 # In points. The page scales a chart to its column, so its text is near this size on a phone too.
@@ -106,7 +106,7 @@ class _Ticks(Formatter):
     """Short labels, with as many digits as it takes to tell them apart."""
 
     def __call__(self, x: float, pos: int | None = None) -> str:
-        return figure(x)
+        return number(x)
 
     def format_ticks(self, values: Sequence[float]) -> list[str]:
         largest = max(map(abs, values), default=0.0) or 1.0
@@ -114,4 +114,4 @@ class _Ticks(Formatter):
         digits = max(math.floor(math.log10(largest)) - math.floor(math.log10(step or largest)) + 2, 3)
         units = _UNITS if 1e4 <= largest < 1e13 and digits < 5 else ()
         unit, suffix = next((pair for pair in units if pair[0] <= largest), (1.0, ""))
-        return ["0" if abs(v) < 1e-9 * step else figure(v / unit, digits) + suffix for v in values]
+        return ["0" if abs(v) < 1e-9 * step else number(v / unit, digits) + suffix for v in values]

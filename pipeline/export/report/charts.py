@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from pipeline.export.report.canvas import BLUE, INK, MUTED, ORANGE, as_dates, as_logarithm, is_wide, legend
 from pipeline.export.report.curve import Curve
 from pipeline.export.report.evidence import DRAWN_POINTS, Points
-from pipeline.export.report.wording import figure, short
+from pipeline.formatting import number, short
 from pipeline.linalg.arrays import Floats
 
 _QUANTILES = 400
@@ -75,7 +75,7 @@ def coefficients(table: pl.DataFrame, axes: Axes) -> None:
     axes.scatter(estimate, places, 16, colours, linewidths=0)
     names = [short(term, 36 if beside else 28) for term in table["term"]]
     values = [
-        figure(b) + f" ± {figure(m, 2)}" * bool(m > 0) for b, m in zip(estimate, high - estimate, strict=True)
+        number(b) + f" ± {number(m, 2)}" * bool(m > 0) for b, m in zip(estimate, high - estimate, strict=True)
     ]
     axes.use_sticky_edges = False
     axes.grid(False, axis="y")

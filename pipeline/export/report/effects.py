@@ -11,7 +11,7 @@ import polars as pl
 from pipeline.dataset.columns import listed
 from pipeline.evaluate.diagnostics import SIGNIFICANT
 from pipeline.export.published import Published
-from pipeline.export.report.wording import figure, percent, short
+from pipeline.formatting import number, percent, short
 from pipeline.formula.terms import Variable
 
 _SHOWN, _LEVELS_FIRST, _SENTENCES = 12, 5, 6
@@ -99,7 +99,7 @@ class Effects:
 
     def _change(self, effect: float) -> str:
         size = (
-            percent(abs(math.expm1(min(effect, 700)))) if self.published.model.is_log else figure(abs(effect))
+            percent(abs(math.expm1(min(effect, 700)))) if self.published.model.is_log else number(abs(effect))
         )
         return f"{short(self.published.run.summary.target)} is {size} {'higher' if effect > 0 else 'lower'}"
 

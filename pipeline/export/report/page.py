@@ -17,7 +17,7 @@ from pipeline.export.report.effects import Effects
 from pipeline.export.report.evidence import DRAWN_POINTS, Points
 from pipeline.export.report.series import MAX_PERIODS, Series
 from pipeline.export.report.verdict import Verdict
-from pipeline.export.report.wording import figure, short
+from pipeline.formatting import number, short
 from pipeline.version import VERSION
 
 
@@ -153,7 +153,7 @@ class Page:
         if costs.height:
             _, steps, cost = costs.row(-1)
             caption = (
-                f"It settled after {steps:,} steps, at a cost of {figure(cost)}: half the mean squared error."
+                f"It settled after {steps:,} steps, at a cost of {number(cost)}: half the mean squared error."
             )
             yield Chart.of("Gradient descent", caption, partial(charts.costs, costs))
 

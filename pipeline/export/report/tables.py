@@ -9,7 +9,7 @@ from pipeline.export.published import Published
 from pipeline.export.report.blocks import Table
 from pipeline.export.report.evidence import WORST
 from pipeline.export.report.series import Series
-from pipeline.export.report.wording import aligned, figure, p_value, percent, short
+from pipeline.formatting import aligned, number, p_value, percent, short
 
 _COEFFICIENTS, _FORECASTS, _CARRIED, _CHECKS = 100, 14, 5, 30
 _NAMES = {
@@ -43,7 +43,7 @@ def coefficients(published: Published) -> Table:
     rows = [
         [
             short(row["term"]),
-            *(figure(row[name], 5) for name in ("estimate", "estimate_low", "estimate_high")),
+            *(number(row[name], 5) for name in ("estimate", "estimate_low", "estimate_high")),
             p_value(row["p_value"]),
             short(row["note"] or "", 100),
         ]
@@ -61,8 +61,8 @@ def worst_segments(published: Published) -> Table:
         [
             short(row["segment"]),
             f"{row['n']:,}",
-            figure(row["rmse"]),
-            figure(row["baseline_rmse"]),
+            number(row["rmse"]),
+            number(row["baseline_rmse"]),
             percent(row["wape"]),
         ]
         for row in parts.head(WORST).iter_rows(named=True)
@@ -93,8 +93,8 @@ def errors(published: Published) -> Table:
                 row["split"], short(f"Live: {row['method']}")
             ),
             f"{row['n']:,}",
-            *(figure(row[name], 5) for name in ("mse", "rmse", "baseline_rmse", "mae")),
-            figure(row["r2"], 4),
+            *(number(row[name], 5) for name in ("mse", "rmse", "baseline_rmse", "mae")),
+            number(row["r2"], 4),
         ]
         for row in published.figures.metrics.filter(segment="").head(WORST).iter_rows(named=True)
     ]
@@ -106,7 +106,7 @@ def checks(published: Published) -> Table:
     rows = [
         [
             short(_NAMES.get(name, name.replace("drift:", "Drift of ", 1))),
-            figure(statistic, 4),
+            number(statistic, 4),
             p_value(p),
             verdict,
         ]

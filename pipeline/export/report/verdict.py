@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from pipeline.evaluate.summary import RunSummary
 from pipeline.export.published import Published
-from pipeline.export.report.wording import figure, percent, short
+from pipeline.formatting import number, percent, short
 
 # The least share of the baseline's RMSE that a model must remove, for each tone and headline.
 _GRADES = (
@@ -70,7 +70,7 @@ def _judgement(published: Published, exact: bool) -> tuple[str, str, str]:
         )
     unit = f" a {job.every}" if job.every else ""
     account = (
-        f"On {'later dates' if job.time else 'rows'} that it had not seen, it missed by {figure(test['mae'])}"
+        f"On {'later dates' if job.time else 'rows'} that it had not seen, it missed by {number(test['mae'])}"
         f"{unit} on average. Its error is {compared} that of guessing {guess}."
     )
     return tone, headline.format(target=target), account
@@ -80,8 +80,8 @@ def _tiles(test: dict[str, Any]) -> list[tuple[str, str, str]]:
     wape, baseline = test["wape"], test["baseline_rmse"]
     share = "" if wape is None else f"{percent(wape)} of the actual values"
     tiles = {
-        "mae": (figure(test["mae"]), "Average miss", share),
-        "rmse": (figure(test["rmse"]), "Error (RMSE)", f"a simple guess has {figure(baseline)}"),
+        "mae": (number(test["mae"]), "Average miss", share),
+        "rmse": (number(test["rmse"]), "Error (RMSE)", f"a simple guess has {number(baseline)}"),
         "r2": (percent(test["r2"]), "Variation explained", "R², on unseen rows"),
         "coverage": (percent(test["coverage"]), "Within its range", "the aim is 95%"),
     }
