@@ -10,6 +10,9 @@ class ModelSpec:
     formula: str
     weights: str | None = None
     missing: str = "drop"
+    floor: float | None = None
+    interval: str | None = None  # None leaves it to the number of fitted rows
+    holidays: str | None = None
     solver: str = "ols"
     learning_rate: float | None = None
     iterations: int | None = None

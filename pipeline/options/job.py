@@ -10,6 +10,7 @@ from pipeline.options import values
 
 MAX_HORIZON = 3660
 MAX_ITERATIONS = 10_000_000
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 
 class Role(Enum):
@@ -81,6 +82,13 @@ class Job:
         "leave out a row with a NULL number, or fill it in",
         "drop",
     )
+    floor: float | str | None = _model(
+        values.floor,
+        "N|none",
+        "predict nothing below this (default: 0 for a chosen model or a forecast of a target that is "
+        "never negative)",
+        role=Role.DEFINES,
+    )
 
     solver: str = _solver(values.choice("ols", "gd"), "ols|gd", "exact, or by gradient descent", "ols")
     learning_rate: float | None = _solver(
@@ -96,13 +104,22 @@ class Job:
         0.0,
     )
     std_errors: str = _solver(values.std_errors, "classic|robust|cluster:COL", "standard errors", "classic")
+    interval: str | None = _solver(
+        values.choice("calibrated", "classic"),
+        "calibrated|classic",
+        "from the errors of similar rows, or as R does (default: calibrated from 500 rows)",
+    )
 
     time: str | None = _time(values.text, "COL", "the date column; tests on the latest periods")
     every: str | None = _time(
         values.choice("day", "week", "month"),
         "day|week|month",
-        "sum the target for each segment and period",
+        "one row for each segment and period",
     )
+    aggregate: str = _time(values.choice("sum", "mean"), "sum|mean", "how --every combines the target", "sum")
+    week_start: str = _time(values.choice(*WEEKDAYS), "DAY", "for --every week (default: monday)", "monday")
+    until: str | None = _time(values.moment, "DATE", "the last date that counts as history")
+    holidays: str | None = _time(values.text, "CALENDAR", "a country's holidays, such as VN or US-CA")
     horizon: int = _time(values.whole(0, MAX_HORIZON), "N", "forecast this many periods", 0)
     date_format: str | None = _time(values.text, "FORMAT", "how text dates are written, such as %d/%m/%Y")
 
@@ -121,6 +138,13 @@ class Job:
         Role.RUNS,
     )
 
+    store: str = _running(
+        values.choice("all", "scored"),
+        "all|scored",
+        "keep every row's prediction, or only where the target is unknown",
+        "all",
+        Role.DEFINES,
+    )
     keep_runs: int = _running(values.whole(1, 1000), "N", "how many runs keep their predictions", 3)
     force: bool = _running(values.switch, None, "publish even if nothing has changed", False)
     timeout: float | None = _running(
@@ -168,6 +192,10 @@ class Job:
                 raise InputError(f"{flag(a)} needs {flag(b)}.")
         if self.solver != "gd" and (self.learning_rate or self.iterations):
             raise InputError("--learning-rate and --iterations need --solver gd.")
+        if self.aggregate != "sum" and not self.every:
+            raise InputError("--aggregate needs --every.")
+        if self.week_start != "monday" and self.every != "week":
+            raise InputError("--week-start needs --every week.")
         if self.ridge and self.std_errors != "classic":
             raise InputError("a --ridge fit has no standard errors. Leave out --std-errors.")
 
@@ -190,6 +218,7 @@ _NEEDS = (
     ("every", "time"),
     ("horizon", "time"),
     ("test_from", "time"),
+    ("until", "time"),
     ("scheduler", "spool"),
 )
 

@@ -80,6 +80,13 @@ def number(wanted: str, allowed: Callable[[float], bool]) -> Callable[[Any], flo
     return read
 
 
+def floor(value: object) -> float | str:
+    """`auto` is 0 if the target is never negative, and else none."""
+    if isinstance(value, str) and value.lower() in ("none", "auto"):
+        return value.lower()
+    return number("a number, none or auto", math.isfinite)(value)
+
+
 def whole(low: int, high: int) -> Callable[[Any], int]:
     read = number(f"a whole number from {low} to {high:,}", lambda n: low <= n <= high and n.is_integer())
     return lambda value: int(read(value))

@@ -33,6 +33,7 @@ class Plan:
     timeline: Timeline | None
     every: str | None
     horizon: int
+    store: str  # which prediction rows are kept: all, or scored
     split: Split | None  # None tests by leaving one row out
     excluded_columns: Mapping[str, str]  # why each is no feature
     remarks: tuple[str, ...]
@@ -42,14 +43,17 @@ class Plan:
     def time(self) -> str | None:
         return self.timeline.column if self.timeline else None
 
-    def with_choice(self, formula: str, remark: str) -> Self:
-        """With the formula that a search came to, which becomes the model's definition."""
+    def with_choice(self, formula: str, remark: str, **options: Any) -> Self:
+        """With the formula that a search came to, which becomes the model's definition.
+
+        `options` are other fields of the spec that the search settled. Each is an option of the same name.
+        """
         definition = {name: v for name, v in self.definition.items() if name not in ("target", "search")}
         return replace(
             self,
-            spec=replace(self.spec, formula=formula),
+            spec=replace(self.spec, formula=formula, **options),
             search=False,
-            definition=definition | {"formula": formula},
+            definition=definition | {"formula": formula, **options},
             remarks=(*self.remarks, remark),
         )
 
