@@ -34,12 +34,13 @@ def frame_of(columns: Iterable[pl.Series]) -> pl.DataFrame:
 
 
 class Batch:
-    """One partition."""
+    """One partition, or a frame in memory that holds `columns` in order."""
 
-    def __init__(self, columns: Columns, part: Part) -> None:
+    def __init__(self, columns: Columns, part: Part | pl.DataFrame) -> None:
         self.columns = columns
         self.height = part.height
-        self._raw = dict(zip((column.name for column in columns), part.read(), strict=True))
+        frame = part.read() if isinstance(part, Part) else part
+        self._raw = dict(zip((column.name for column in columns), frame, strict=True))
         self._dates: dict[str, pl.Series] = {}
 
     def raw(self, name: str) -> pl.Series:
@@ -48,6 +49,10 @@ class Batch:
 
     def frame(self, names: Iterable[str]) -> pl.DataFrame:
         return frame_of(map(self.raw, names))
+
+    @property
+    def whole(self) -> pl.DataFrame:
+        return self.frame(column.name for column in self.columns)
 
     def number(self, name: str) -> NDArray[np.float64]:
         """NaN where there is no finite value."""
@@ -103,6 +108,18 @@ class Dataset:
 
     def derive(self, function: Callable[[Batch], pl.DataFrame]) -> list[Part]:
         return [part for part in self.map(partial(derive, self.spool.folder, function)) if part.height]
+
+    def where(self, kept: RowFilter) -> Self:
+        return replace(self, parts=self.derive(lambda batch: batch.whole.filter(kept(batch))))
+
+    def blanking(self, name: str, rows: RowFilter) -> Self:
+        """With NULL in this column of these rows."""
+        blanked = field([column.name for column in self.columns].index(name))
+
+        def of_batch(batch: Batch) -> pl.DataFrame:
+            return batch.whole.with_columns(pl.when(~pl.Series(rows(batch))).then(blanked).alias(blanked))
+
+        return replace(self, parts=self.derive(of_batch))
 
     def describing(self, changed: Iterable[Column]) -> Self:
         """The same rows, with more known about some columns."""

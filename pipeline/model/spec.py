@@ -10,6 +10,7 @@ class ModelSpec:
     formula: str
     weights: str | None = None
     missing: str = "drop"
+    unseen: str = "null"
     floor: float | None = None
     interval: str | None = None  # None leaves it to the number of fitted rows
     holidays: str | None = None

@@ -82,6 +82,13 @@ class Job:
         "leave out a row with a NULL number, or fill it in",
         "drop",
     )
+    unseen: str = _model(
+        values.choice("null", "nearest"),
+        "null|nearest",
+        "for a number in C(), or a combination of values, that was not fitted: no prediction, or the nearest",
+        "null",
+        Role.DEFINES,
+    )
     floor: float | str | None = _model(
         values.floor,
         "N|none",

@@ -97,6 +97,7 @@ def _spec(job: Job) -> ModelSpec:
         formula=job.formula or "",
         weights=job.weights,
         missing=job.missing,
+        unseen=job.unseen,
         floor=job.floor if isinstance(job.floor, float) else None,
         interval=job.interval,
         holidays=job.holidays,

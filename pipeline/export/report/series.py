@@ -40,7 +40,7 @@ class Series:
         pattern = next(column.date_format for column in published.layout.columns if column.name == job.time)
         rows = stored(published, [time, *by, *_VALUES, "kind"], None, spool)
         rows = rows.describing([replace(rows.columns[time], date_format=pattern)])
-        sizes = np.nan_to_num(np.abs(model.by_fit("mean") * model.by_fit("rows")))[:-1]
+        sizes = np.nan_to_num(np.abs(model.figures.mean * model.figures.rows))[:-1]
         largest = np.argsort(-sizes, kind="stable")[:_SEGMENTS].tolist()
         step = 0.0 if pattern else _step(rows, time)
 
