@@ -2,11 +2,12 @@
 
 import argparse
 from dataclasses import asdict, fields
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pipeline.cli import text
 from pipeline.cli.reply import Reply
 from pipeline.options.config import Config
+from pipeline.options.loading import LoadOptions
 
 if TYPE_CHECKING:
     from pipeline.load import Loaded
@@ -24,36 +25,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--no-key", dest="key", action="store_const", const=[], help="number the rows even if they have an id"
     )
 
-    layout = parser.add_argument_group("where the table is in the file").add_argument
-    layout("--sheet", metavar="NAME", help="the sheet of a workbook that has several")
-    layout("--encoding", metavar="NAME", help="such as utf-8, cp1252 or cp949 (default: detected)")
-    layout("--separator", metavar="CHAR", help="such as ';' or tab (default: detected)")
-    layout("--no-quotes", action="store_true", help="take quotes for ordinary characters")
-    layout("--header-row", type=int, metavar="N", help="the row with the column names, or 0 for none")
-    layout(
-        "--skip-rows", type=row_numbers, action="extend", default=[], metavar="N,M", help="rows to leave out"
-    )
-    layout("--pad-rows", action="store_true", help="fill the end of short rows with NULL")
-    layout("--keep-totals", action="store_true", help="keep a last row that looks like totals")
-
-    values = parser.add_argument_group("what its values mean").add_argument
-    values("--decimal", choices=["point", "comma"], help="the decimal mark of numbers such as 1.234")
-    values("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
-    values("--na", action="append", default=[], metavar="TEXT", help="text that means missing (repeatable)")
-    values("--text", action="append", default=[], metavar="A,B", help="columns to keep as text")
-    values("--number", action="append", default=[], metavar="A,B", help="columns that must be numbers")
-    values("--date", action="append", default=[], metavar="A,B", help="columns of dates such as 45322")
-
-
-def row_numbers(listing: str) -> list[int]:
-    return [int(number) for number in listing.split(",")]
+    groups: dict[str, Any] = {}
+    for option in fields(LoadOptions):
+        heading = option.metadata["group"]
+        if heading not in groups:
+            groups[heading] = parser.add_argument_group(heading)
+        flag = f"--{option.name.replace('_', '-')}"
+        groups[heading].add_argument(flag, default=argparse.SUPPRESS, **option.metadata["flag"])
 
 
 def main(args: argparse.Namespace) -> Reply:
     from pipeline.load import load
-    from pipeline.load.options import Options
 
-    options = {option.name: getattr(args, option.name) for option in fields(Options)}
+    options = {option.name: getattr(args, option.name, option.default) for option in fields(LoadOptions)}
     url = Config.read().source_url(args.db)
     loaded = load(
         args.file, args.table, url, replace=args.replace, append=args.append, key=args.key, **options

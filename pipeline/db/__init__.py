@@ -1,1 +1,1 @@
-"""Connections, locks, bulk inserts and the history schema: all that differs between database engines."""
+"""Connections, locks, bulk transfer and the history schema. `Backend` hides which engine is in use."""

@@ -1,20 +1,20 @@
 """A database: its SQLAlchemy engine, its transactions, and bounded retries."""
 
-import sqlite3
 import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any, Self, TypeVar
 
-import pymysql
-from sqlalchemy import Connection, QueuePool, create_engine, event
+from sqlalchemy import Connection, QueuePool, event
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import DBAPIError
 
-from pipeline.db import drivers, failures
-from pipeline.db.address import Address, SqliteAddress, parse
+from pipeline.db import failures
+from pipeline.db.address import Address, parse
+from pipeline.db.backend import Backend, DriverConnection
+from pipeline.db.sqlite.address import SqliteAddress
 from pipeline.errors import InputError, TryAgain
 from pipeline.monitor import log
 
@@ -28,6 +28,11 @@ def quote(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
 
 
+def backend_of(connection: Connection) -> Backend:
+    backend: Backend = connection.get_execution_options()["backend"]
+    return backend
+
+
 def is_sqlite(connection: Connection) -> bool:
     return connection.dialect.name == "sqlite"
 
@@ -38,24 +43,21 @@ class Database:
     def __init__(self, address: Address, read_only: bool = False, silence: float | None = None) -> None:
         self.address = address
         self.read_only = read_only
+        self.backend = _backend_for(address)
         self.is_sqlite = isinstance(address, SqliteAddress)
         self._silence = silence
         self._stopped = threading.Event()
-        self._signals: list[KeyboardInterrupt] = []
-        self._open: weakref.WeakSet[drivers.MysqlConnection | drivers.SqliteConnection] = weakref.WeakSet()
-        self._engine = create_engine(
-            "sqlite://" if self.is_sqlite else "mysql+pymysql://",
+        self._open: weakref.WeakSet[DriverConnection] = weakref.WeakSet()
+        self._engine = self.backend.engine(
+            read_only,
             creator=self._connect,
             poolclass=QueuePool,
             pool_size=0,
             pool_reset_on_return=None,
-            execution_options={"no_parameters": True},
+            execution_options={"no_parameters": True, "backend": self.backend},
         )
         event.listen(self._engine, "handle_error", self._translate)
-        if self.is_sqlite:
-            # Python's driver begins no transaction before DDL, and a late write lock could not wait.
-            begin = "BEGIN" if read_only else "BEGIN IMMEDIATE"
-            event.listen(self._engine, "begin", lambda connection: connection.exec_driver_sql(begin))
+        event.listen(self._engine, "do_execute_no_params", _execute_compiled)
 
     @classmethod
     def at(cls, url: str, *, read_only: bool = False, create: bool = False) -> Self:
@@ -120,17 +122,12 @@ class Database:
         """Break every connection, from any thread, and refuse new ones."""
         self._stopped.set()
         for connection in list(self._open):
-            with suppress(sqlite3.ProgrammingError):
-                connection.interrupt()
+            connection.interrupt()
 
-    def _connect(self) -> drivers.MysqlConnection | drivers.SqliteConnection:
+    def _connect(self) -> DriverConnection:
         if self._stopped.is_set():
             raise TryAgain("the run was stopped.")
-        connection = (
-            drivers.connect_sqlite(self.address, self.read_only, self._signals)
-            if isinstance(self.address, SqliteAddress)
-            else drivers.connect_mysql(self.address, self.read_only, self._silence)
-        )
+        connection = self.backend.connect(self.read_only, self._silence)
         self._open.add(connection)
         # `stop` may have come while it was being made.
         if self._stopped.is_set():
@@ -141,10 +138,24 @@ class Database:
         self._raise_translated(context.original_exception)
 
     def _raise_translated(self, error: BaseException | None) -> None:
-        if self._signals:
-            raise self._signals.pop()
-        if isinstance(error, sqlite3.Error):
-            raise failures.from_sqlite(error, self.address)
-        if isinstance(error, pymysql.Error):
-            code = error.args[0] if len(error.args) > 1 else 2013
-            raise failures.from_mysql(code, str(error.args[-1]), self.address)
+        if translated := self.backend.translate(error):
+            raise translated
+
+
+def _backend_for(address: Address) -> Backend:
+    """Only the engine in use is imported."""
+    if isinstance(address, SqliteAddress):
+        from pipeline.db.sqlite.backend import SqliteBackend
+
+        return SqliteBackend(address)
+    from pipeline.db.mysql.backend import MysqlBackend
+
+    return MysqlBackend(address)
+
+
+def _execute_compiled(cursor: Any, statement: str, context: Any) -> bool:
+    """SQLAlchemy doubles each % in a Core statement, which the driver undoes only if given parameters."""
+    if context.compiled is None:
+        return False
+    cursor.execute(statement, ())
+    return True

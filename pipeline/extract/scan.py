@@ -9,11 +9,11 @@ from pathlib import Path
 from pipeline.dataset.columns import Column, Columns
 from pipeline.dataset.rows import Dataset
 from pipeline.dataset.spool import Part, Spool
-from pipeline.db.address import MysqlAddress
 from pipeline.db.database import Database, quote
 from pipeline.errors import TryAgain
-from pipeline.extract import bulk, cursor, mysql
+from pipeline.extract import cursor
 from pipeline.extract.source import Source
+from pipeline.linalg import distributions
 from pipeline.monitor import RunMonitor
 
 # A cursor reads this many values in the time that the bulk path takes to start.
@@ -47,10 +47,13 @@ def extract(source: Source, names: Sequence[str], spool: Spool) -> Dataset:
 
 def _check_unaltered(source: Source, columns: list[Column]) -> None:
     """The casts were chosen before the read began, and an ALTER TABLE may have come between."""
-    if source.database.is_sqlite:
+    backend = source.database.backend
+    if not backend.enforces_types:
         return
     keys = [name for key in source.unique for name in key]
-    described = source.database.transact(lambda connection: mysql.describe(connection, source.relation, keys))
+    described = source.database.transact(
+        lambda connection: backend.describe(connection, source.relation, keys)
+    )
     types = {column.name: column.sql_type for column, _ in described}
     if altered := [column.name for column in columns if types.get(column.name) != column.sql_type]:
         raise TryAgain(f"{altered[0]} was dropped or retyped while {source.columns.owner} was being read.")
@@ -59,12 +62,13 @@ def _check_unaltered(source: Source, columns: list[Column]) -> None:
 def _read(
     database: Database, columns: list[Column], folder: Path, select: str, monitor: RunMonitor, small: bool
 ) -> tuple[list[Part], set[str]]:
-    if isinstance(address := database.address, MysqlAddress) and not small:
-        encrypted = bulk.is_encrypted(database)
-        if bulk.can_read(address, encrypted):
-            return database.retry(
-                lambda: bulk.read(address, encrypted, select, columns, folder, monitor)
-            ), set()
+    if not small:
+        # The slowest import still to come is made while the reader starts up.
+        parts = database.backend.read_in_bulk(
+            database, select, columns, folder, monitor, distributions.special
+        )
+        if parts is not None:
+            return parts, set()
     return cursor.read(database, select, columns, folder, monitor.progress)
 
 

@@ -12,7 +12,6 @@ from pipeline.db.catalog import catalog
 from pipeline.db.database import Database, quote
 from pipeline.db.failures import BadStatement
 from pipeline.errors import InputError, did_you_mean
-from pipeline.extract import mysql, sqlite
 from pipeline.options.job import Job
 
 
@@ -48,11 +47,11 @@ def reflect(database: Database, job: Job) -> Source:
 
     def work(connection: Connection) -> Source:
         table = _base_table(connection, job.table, database) if job.table else None
-        dialect, relation = sqlite if database.is_sqlite else mysql, relation_of(job)
-        unique = dialect.unique_keys(connection, table) if table else []
+        backend, relation = database.backend, relation_of(job)
+        unique = backend.unique_keys(connection, table) if table else []
         option = "--query" if job.query else job.table
         try:
-            described = dialect.describe(connection, relation, [name for key in unique for name in key])
+            described = backend.describe(connection, relation, [name for key in unique for name in key])
             option = "--where"
             if job.where:
                 connection.exec_driver_sql(f"SELECT 1 FROM {filtered(relation, job.where)} LIMIT 0").all()

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pipeline.dataset import dates
 from pipeline.db.database import Database
 from pipeline.errors import InputError
 from pipeline.load import append as appending
 from pipeline.load import files, names, schema, store
 from pipeline.load.columns import TypedColumn
-from pipeline.load.options import Options
 from pipeline.monitor import RunMonitor
+from pipeline.options.loading import LoadOptions
 
 __all__ = ["Loaded", "LoadedColumn", "load"]
 
@@ -51,13 +52,15 @@ def load(
     """Load `file` into `table` of the database at the URL `db`.
 
     `key` names the primary key; an empty list numbers the rows instead.
-    `options` are the fields of `Options`.
+    `options` are the fields of `LoadOptions`.
     """
     if replace and append:
         raise InputError("--replace and --append exclude each other.")
     names.check_table(table)
     mode: store.Mode = "replace" if replace else "append" if append else "create"
-    reading, notes = Options(**options), list[str]()
+    reading, notes = LoadOptions(**options), list[str]()
+    if reading.date_format is not None:
+        dates.check_format(reading.date_format)
     with RunMonitor() as monitor, Database.at(db, create=True) as database:
         stored = appending.stored_columns(database, table) if append else {}
         with monitor.stage("read"):
@@ -67,14 +70,14 @@ def load(
             if found and append:
                 # Another load may have made or replaced the table while the file was read.
                 stored = appending.stored_columns(database, table)
-                columns = appending.conform(columns, found, stored, database.is_sqlite, notes)
+                columns = appending.conform(columns, found, stored, database.backend.enforces_types, notes)
                 store.append(lock, found, schema.frame(columns), monitor)
                 types = {name: column["type"] for name, column in stored.items()}
                 action, described, identity = "appended", _described(columns, types), []
             else:
-                design = schema.design(columns, [key] if isinstance(key, str) else key, database.is_sqlite)
+                design = schema.design(columns, [key] if isinstance(key, str) else key, database.backend)
                 store.create(lock, found or table, design, schema.frame(columns), bool(found), monitor)
-                action, described = "replaced" if found else "created", _described(columns, design.types)
+                action, described = "replaced" if found else "created", _described(columns, design.spellings)
                 identity = design.key or [str(design.counter)]
     return Loaded(
         found or table, action, len(columns[0].values), source, described, identity, notes, monitor.seconds

@@ -50,9 +50,12 @@ def kinds(stored: Stored) -> dict[str, Kind]:
 
 
 def conform(
-    columns: list[TypedColumn], table: str, stored: Stored, sqlite: bool, notes: list[str]
+    columns: list[TypedColumn], table: str, stored: Stored, enforced: bool, notes: list[str]
 ) -> list[TypedColumn]:
-    """The columns under the table's own names, with values that it stores unchanged."""
+    """The columns under the table's own names, with values that it stores unchanged.
+
+    `enforced` says whether the engine holds values to their column's declared type.
+    """
     conformed = []
     for column in columns:
         name = names.find(column.name, stored)
@@ -64,7 +67,7 @@ def conform(
         kind, gaps = stored[name]["type"], column.values.is_null()
         if gaps.any() and not stored[name]["nullable"] and not stored[name].get("autoincrement"):
             raise InputError(f"{column.cells.first(gaps)} is no value, and {table} needs one in that column.")
-        values, misfits = _fit(column.values, kind, sqlite)
+        values, misfits = _fit(column.values, kind, enforced)
         if misfits.any():
             raise InputError(
                 f"{column.cells.first(misfits)} does not fit the type {kind} that it has in {table}. "
@@ -79,7 +82,7 @@ def conform(
     return conformed
 
 
-def _fit(values: pl.Series, kind: SqlType, sqlite: bool) -> tuple[pl.Series, pl.Series]:
+def _fit(values: pl.Series, kind: SqlType, enforced: bool) -> tuple[pl.Series, pl.Series]:
     """The values to insert, and which of them the column cannot hold."""
     every, none = values.is_not_null(), pl.Series([False])
     if not values.count():
@@ -89,17 +92,17 @@ def _fit(values: pl.Series, kind: SqlType, sqlite: bool) -> tuple[pl.Series, pl.
             return values, every
         if values.dtype == pl.Boolean:
             return values, none
-        return values, _rounded(values, kind, sqlite) if values.dtype.is_numeric() else every
+        return values, _rounded(values, kind, enforced) if values.dtype.is_numeric() else every
     if isinstance(kind, _DATES):
         if values.dtype not in (pl.Date, pl.Datetime):
             return values, every
         moments = values.cast(pl.Datetime("us"))
         if isinstance(kind, types.Date):
             return moments.dt.date(), moments != moments.dt.truncate("1d")
-        return moments, none if sqlite else _too_fine(moments, kind)
-    if isinstance(kind, types.Time) and not sqlite:
+        return moments, _too_fine(moments, kind) if enforced else none
+    if isinstance(kind, types.Time) and enforced:
         return values, _too_fine(values, kind) if values.dtype == pl.Time else every
-    if isinstance(kind, types.String) and values.dtype == pl.String and not sqlite:
+    if isinstance(kind, types.String) and values.dtype == pl.String and enforced:
         if isinstance(kind, mysql.ENUM):
             # MySQL takes an unlisted "2" for the second choice.
             return values, ~values.str.to_lowercase().is_in([choice.lower() for choice in kind.enums])
@@ -113,11 +116,10 @@ def _too_fine(values: pl.Series, kind: SqlType) -> pl.Series:
     return values.dt.microsecond() % int(10 ** (6 - digits)) != 0
 
 
-def _rounded(values: pl.Series, kind: SqlType, sqlite: bool) -> pl.Series:
+def _rounded(values: pl.Series, kind: SqlType, enforced: bool) -> pl.Series:
     doubles = values.cast(pl.Float64)
     scale = getattr(kind, "scale", None) if isinstance(kind, types.Numeric | types.Float) else 0
-    # SQLite keeps a fraction whatever the column's declared type.
-    if scale is not None and not sqlite:
+    if scale is not None and enforced:
         return values != values.round(scale) if values.dtype == pl.Decimal else _beyond(doubles, scale)
     if isinstance(kind, mysql.FLOAT):
         single = doubles.cast(pl.Float32)

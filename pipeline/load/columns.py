@@ -9,7 +9,7 @@ import polars as pl
 from pipeline.errors import InputError
 from pipeline.load import moments, names, numbers
 from pipeline.load.grid import Cells, excerpt
-from pipeline.load.options import Options
+from pipeline.options.loading import LoadOptions
 
 Kind = Literal["text", "number", "date"]
 
@@ -37,7 +37,11 @@ class TypedColumn:
 
 
 def typed(
-    table: list[Cells], options: Options, stored: Mapping[str, Kind], separator: str | None, notes: list[str]
+    table: list[Cells],
+    options: LoadOptions,
+    stored: Mapping[str, Kind],
+    separator: str | None,
+    notes: list[str],
 ) -> list[TypedColumn]:
     """`stored` has the kinds of the columns that these will be appended to."""
     headings = [cells.name for cells in table]
@@ -77,7 +81,7 @@ def typed(
     return [convert(cells) for cells in table]
 
 
-def _asked(options: Options, headings: list[str]) -> dict[str, Kind]:
+def _asked(options: LoadOptions, headings: list[str]) -> dict[str, Kind]:
     asked: dict[str, Kind] = {}
     for kind in get_args(Kind):
         for name in names.resolve(f"--{kind}", getattr(options, kind), headings):
@@ -109,7 +113,7 @@ def _text(cells: Cells, notes: list[str]) -> TypedColumn:
 
 @dataclass(frozen=True)
 class _Reader:
-    options: Options
+    options: LoadOptions
     marks: set[str]
     comma_separated: bool
     notes: list[str]

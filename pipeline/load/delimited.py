@@ -13,7 +13,7 @@ import polars as pl
 
 from pipeline.errors import InputError
 from pipeline.load.grid import MAX_BYTES, Grid, check_size, excerpt
-from pipeline.load.options import Options
+from pipeline.options.loading import LoadOptions
 
 # Where two split a file equally well, the earlier is less likely to be part of the values.
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
@@ -47,7 +47,7 @@ def decode(data: bytes, encoding: str | None, notes: list[str]) -> tuple[str, st
     return text, used
 
 
-def read(text: str, options: Options, notes: list[str]) -> tuple[Grid, str]:
+def read(text: str, options: LoadOptions, notes: list[str]) -> tuple[Grid, str]:
     """The cells, and the separator between them."""
     if _DOCUMENT.match(text):
         raise InputError("the file holds HTML, XML or JSON. Save it as CSV or xlsx.")

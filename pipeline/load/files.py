@@ -8,11 +8,11 @@ from pipeline.errors import InputError
 from pipeline.load import columns, delimited, layout, parquet, workbook
 from pipeline.load.columns import Kind, TypedColumn
 from pipeline.load.grid import MAX_BYTES
-from pipeline.load.options import Options
+from pipeline.options.loading import LoadOptions
 
 
 def read(
-    path: Path, options: Options, stored: Mapping[str, Kind], notes: list[str]
+    path: Path, options: LoadOptions, stored: Mapping[str, Kind], notes: list[str]
 ) -> tuple[list[TypedColumn], dict[str, str]]:
     """The columns, and the format that they were found in."""
     data = _contents(path)
@@ -50,7 +50,7 @@ def _contents(path: Path) -> bytes:
         raise InputError(f"cannot read {path}: {error.strerror}.") from None
 
 
-def _refuse(options: Options, kind: str, *names: str) -> None:
+def _refuse(options: LoadOptions, kind: str, *names: str) -> None:
     for name in names:
         if (value := getattr(options, name)) or (name == "header_row" and value == 0):
             raise InputError(f"--{name.replace('_', '-')} does not apply to {kind}.")

@@ -9,7 +9,7 @@ from pipeline.errors import InputError
 from pipeline.load import totals
 from pipeline.load.grid import Cells, Grid
 from pipeline.load.names import column_names
-from pipeline.load.options import Options
+from pipeline.options.loading import LoadOptions
 
 _HEAD_ROWS = 200
 _MAX_REMARKS = 20
@@ -17,7 +17,7 @@ _MAX_REMARKS = 20
 _VALUE = re.compile(r"[-+−($€£¥₩₫\s]*[.,]?\d[\d.,:/\s-]*(e[-+]?\d+)?[%)$€₫\s]*", re.IGNORECASE)
 
 
-def columns(grid: Grid, options: Options, notes: list[str]) -> list[Cells]:
+def columns(grid: Grid, options: LoadOptions, notes: list[str]) -> list[Cells]:
     used = grid.text.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
     blank = set(grid.rows.filter(~used))
     grid = grid.where(used & ~grid.rows.is_in(list(options.skip_rows)))

@@ -7,14 +7,14 @@ from contextlib import contextmanager, suppress
 from typing import Literal
 
 import polars as pl
-from sqlalchemy import Connection
+from sqlalchemy import Connection, MetaData, Table, UniqueConstraint
+from sqlalchemy.schema import AddConstraint, DropTable
 
 from pipeline.dataset.executor import executor
 from pipeline.db.catalog import catalog
-from pipeline.db.database import Database, is_sqlite, quote
-from pipeline.db.failures import BadStatement, Duplicate
+from pipeline.db.database import Database, backend_of
+from pipeline.db.failures import BadStatement, Duplicate, TooWide
 from pipeline.db.insert import insert
-from pipeline.db.literals import literal
 from pipeline.db.lock import Lock, locked
 from pipeline.errors import InputError, PipelineError
 from pipeline.load.schema import Schema
@@ -37,7 +37,7 @@ def claim(database: Database, table: str) -> Iterator[Lock]:
 
 def existing(connection: Connection, table: str, mode: Mode) -> str | None:
     """The stored name of the table, if there is one and `mode` may change it."""
-    tables = catalog(connection)
+    backend, tables = backend_of(connection), catalog(connection)
     stored = tables.find(table)
     if stored is None:
         return None
@@ -45,12 +45,12 @@ def existing(connection: Connection, table: str, mode: Mode) -> str | None:
         raise InputError(f"{stored} is a view. Choose another --table.")
     if mode == "create":
         raise InputError(f"the table {stored} exists. Pass --replace or --append, or choose another --table.")
-    if mode == "replace" and (children := _children(connection, stored)):
+    if mode == "replace" and (children := backend.children(connection, stored)):
         raise InputError(
             f"foreign keys of {', '.join(children)} refer to {stored}, and replacing it would break them. "
             "Drop them, pass --append, or choose another --table."
         )
-    if mode == "append" and not is_sqlite(connection) and not _has_transactions(connection, stored):
+    if mode == "append" and not backend.has_transactions(connection, stored):
         raise InputError(
             f"{stored} has no transactions, so a failed --append could not be undone. Convert it to InnoDB."
         )
@@ -72,14 +72,15 @@ def create(
 ) -> None:
     if schema.counter:
         rows = rows.with_columns(pl.int_range(1, pl.len() + 1).alias(schema.counter))
-    if not lock.database.is_sqlite:
+    backend = lock.database.backend
+    if not backend.transactional_ddl:
         _create_aside(lock, table, schema, rows, replaces, monitor)
         return
 
     def work(connection: Connection) -> None:
         if replaces:
-            connection.exec_driver_sql(f"DROP TABLE {quote(table)}")
-        connection.exec_driver_sql(schema.create(table))
+            connection.execute(_dropping(table))
+        backend.create_user_table(connection, schema.table(table, backend))
         _insert(connection, table, rows, monitor)
 
     lock.transact(work)
@@ -90,26 +91,22 @@ def _create_aside(
 ) -> None:
     """MySQL commits at every CREATE and DROP, so the rows go to a work table and one RENAME is the commit."""
     database, new, old = lock.database, f"{_stem(table)}_new", f"{_stem(table)}_old"
-    charset = lock.transact(lambda c: c.exec_driver_sql("SELECT @@character_set_database").scalar())
+    work = schema.table(new, database.backend)
+    # A constraint that is added by itself is left out of the CREATE TABLE.
+    indexes = [AddConstraint(part) for part in work.constraints if isinstance(part, UniqueConstraint)]
     try:
-        # Naming the character set where it is the default would also reset the database's collation.
-        _execute(
-            lock, f"{schema.create(new)} ENGINE=InnoDB{'' if charset == 'utf8mb4' else ' CHARSET=utf8mb4'}"
-        )
+        lock.transact(lambda connection: database.backend.create_user_table(connection, work))
         with executor(monitor, _CONNECTIONS) as pool:
             pool.each(lambda piece: database.transact(lambda c: insert(c, new, piece)), _pieces(rows))
-        for statement in schema.finish(new):
-            _execute(lock, statement)
+        for index in indexes:
+            _execute(lock, index)
         if replaces:
             _swap(lock, table, new, old)
         else:
-            _execute(lock, f"RENAME TABLE {quote(new)} TO {quote(table)}")
+            _rename(lock, (new, table))
     except Duplicate as error:
-        repeat = str(error).rpartition(" for key ")[0]
-        raise InputError(f"the database takes two values of the --key for equal ({repeat}).") from None
-    except BadStatement as error:
-        if "Row size too large" not in str(error):
-            raise
+        raise InputError(f"the database takes two values of the --key for equal ({error.value}).") from None
+    except TooWide:
         raise InputError(
             "the file has too many columns for one MySQL table, "
             "which holds about 190 of text or 980 of numbers. "
@@ -117,17 +114,16 @@ def _create_aside(
         ) from None
     finally:
         with suppress(PipelineError):
-            _execute(lock, f"DROP TABLE IF EXISTS {quote(new)}")
+            _execute(lock, _dropping(new))
 
 
 def _swap(lock: Lock, table: str, new: str, old: str) -> None:
-    table, new, old = quote(table), quote(new), quote(old)
-    _execute(lock, f"RENAME TABLE {table} TO {old}, {new} TO {table}")
+    _rename(lock, (table, old), (new, table))
     try:
-        _execute(lock, f"DROP TABLE {old}")
+        _execute(lock, _dropping(old))
     except BadStatement:
         # A foreign key that this account cannot see has followed the old table.
-        _execute(lock, f"RENAME TABLE {table} TO {new}, {old} TO {table}")
+        _rename(lock, (table, new), (old, table))
         raise
     except PipelineError as error:
         log.warning("the next load will drop %s: %s", old, error)
@@ -148,44 +144,26 @@ def _stem(table: str) -> str:
     return f"pipeline_load_{hashlib.sha256(table.lower().encode()).hexdigest()[:16]}"
 
 
-def _execute(lock: Lock, statement: str) -> None:
-    lock.transact(lambda connection: connection.exec_driver_sql(statement))
+def _dropping(table: str) -> DropTable:
+    return DropTable(Table(table, MetaData(), quote=True), if_exists=True)
+
+
+def _execute(lock: Lock, statement: DropTable | AddConstraint) -> None:
+    lock.transact(lambda connection: connection.execute(statement))
+
+
+def _rename(lock: Lock, *renames: tuple[str, str]) -> None:
+    lock.transact(lambda connection: lock.database.backend.rename(connection, *renames))
 
 
 def _clear_leftovers(lock: Lock, own: str) -> None:
     for name in lock.transact(catalog).is_view:
         if not (leftover := _LEFTOVER.fullmatch(name)):
             continue
-        drop = f"DROP TABLE IF EXISTS {quote(name)}"
+        drop = _dropping(name)
         if leftover[1] == own:
             _execute(lock, drop)
         else:
             # The lock is free only if the load that made the table is dead.
             with suppress(PipelineError), locked(lock.database, leftover[1]) as other:
                 _execute(other, drop)
-
-
-def _children(connection: Connection, table: str) -> list[str]:
-    """The other tables whose foreign keys refer to this one."""
-    name = literal(table, is_sqlite(connection))
-    if is_sqlite(connection):
-        query = (
-            "SELECT DISTINCT t.name FROM sqlite_master t, pragma_foreign_key_list(t.name) k "
-            f"WHERE t.type = 'table' AND k.`table` = {name} COLLATE NOCASE AND t.name <> {name}"
-        )
-    else:
-        query = (
-            "SELECT DISTINCT table_name FROM information_schema.key_column_usage "
-            f"WHERE referenced_table_schema = DATABASE() AND referenced_table_name = {name} "
-            f"AND NOT (table_schema = DATABASE() AND table_name = {name})"
-        )
-    return sorted(connection.exec_driver_sql(query).scalars())
-
-
-def _has_transactions(connection: Connection, table: str) -> bool:
-    query = (
-        "SELECT e.transactions FROM information_schema.tables t "
-        "JOIN information_schema.engines e USING (engine) "
-        f"WHERE t.table_schema = DATABASE() AND t.table_name = {literal(table, False)}"
-    )
-    return connection.exec_driver_sql(query).scalar() == "YES"

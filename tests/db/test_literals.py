@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.db import literals
 from pipeline.db.database import Database
 from pipeline.db.insert import insert
+from pipeline.db.mysql import literals
 
 SCHEMA = {"n": pl.Int64, "i": pl.Int64, "u": pl.UInt64, "d": pl.Float64, "t": pl.String}
 ROW = st.tuples(

@@ -7,8 +7,8 @@ import pytest
 
 from pipeline.dataset.columns import Column
 from pipeline.db.address import parse
+from pipeline.db.mysql import bulk
 from pipeline.errors import InputError
-from pipeline.extract import bulk
 from pipeline.monitor import RunMonitor
 from tests.databases import MysqlDatabase
 from tests.faults.checks import assert_failed

@@ -147,7 +147,7 @@ def test_a_key_must_identify_every_row(db, content, message):
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        ("a,b\nShop,1\nshop,2\n", {"key": "a"}, r"--key for equal \(Duplicate entry 'shop'\)"),
+        ("a,b\nShop,1\nshop,2\n", {"key": "a"}, r"--key for equal \('shop'\)"),
         (f"a,b\n{'x' * 300},1\n", {"key": "a"}, "over 255 characters"),
         (",".join(f"c{i}" for i in range(300)) + "\n" + "a," * 299 + "a", {}, "too many columns"),
     ],

@@ -1,9 +1,7 @@
-"""Opens driver connections with the session settings that the rest of the package relies on."""
+"""Opens PyMySQL connections with the session settings that the rest of the package relies on."""
 
 import socket
-import sqlite3
 import ssl
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -11,7 +9,7 @@ from typing import Any
 import pymysql
 from pymysql.constants import CLIENT, CR
 
-from pipeline.db.address import MysqlAddress, SqliteAddress
+from pipeline.db.mysql.address import MysqlAddress
 from pipeline.errors import InputError
 
 _NO_ROW_LIMIT = "sql_select_limit = 18446744073709551615"
@@ -55,14 +53,10 @@ class MysqlConnection(pymysql.Connection):
         super()._force_close()  # type: ignore[misc]
 
 
-class SqliteConnection(sqlite3.Connection):
-    """Unlike its base, this can be referred to weakly."""
-
-
-def connect_mysql(address: MysqlAddress, read_only: bool, silence: float | None) -> MysqlConnection:
+def connect(address: MysqlAddress, read_only: bool, silence: float | None) -> MysqlConnection:
     """`silence` is how many seconds the server may take to answer a statement."""
 
-    def connect(**tls: Any) -> MysqlConnection:
+    def attempt(**tls: Any) -> MysqlConnection:
         return MysqlConnection(
             user=address.user,
             password=address.password.encode(),
@@ -79,12 +73,12 @@ def connect_mysql(address: MysqlAddress, read_only: bool, silence: float | None)
 
     try:
         connection = (
-            connect(ssl_disabled=True) if address.ssl_mode == "disabled" else connect(ssl=_tls(address))
+            attempt(ssl_disabled=True) if address.ssl_mode == "disabled" else attempt(ssl=_tls(address))
         )
     except pymysql.OperationalError as error:
         if address.ssl_mode != "preferred" or error.args[0] != CR.CR_SSL_CONNECTION_ERROR:
             raise
-        connection = connect(ssl_disabled=True)
+        connection = attempt(ssl_disabled=True)
     for statement in READ_SESSION if read_only else _WRITE_SESSION:
         connection.query(statement)
     connection.limit_silence(silence)
@@ -107,36 +101,3 @@ def _tls(address: MysqlAddress) -> ssl.SSLContext:
     except ssl.SSLError as error:
         raise InputError(f"a certificate or key in the database URL is not usable PEM: {error}") from None
     return context
-
-
-def connect_sqlite(
-    address: SqliteAddress, read_only: bool, caught: list[KeyboardInterrupt]
-) -> SqliteConnection:
-    """A signal that stops a statement is added to `caught`, since the driver reports only an interruption."""
-    connection = sqlite3.connect(
-        f"{address.path.as_uri()}?mode={'ro' if read_only else 'rwc'}",
-        uri=True,
-        timeout=1,
-        isolation_level=None,
-        check_same_thread=False,
-        factory=SqliteConnection,
-    )
-    # A call into Python now and then lets a signal stop a long statement.
-    answers = _until_signal(caught)
-    next(answers)
-    connection.set_progress_handler(answers.__next__, 5_000_000)
-    if not read_only:
-        # With a write-ahead log, readers neither block a run nor see part of one.
-        connection.execute("PRAGMA journal_mode = WAL")
-    return connection
-
-
-def _until_signal(caught: list[KeyboardInterrupt]) -> Iterator[bool]:
-    """A generator resumes inside its `try`. A function would meet the signal before it got there."""
-    while True:
-        try:
-            while True:
-                yield False
-        except KeyboardInterrupt as stop:
-            caught.append(stop)
-            yield True

@@ -5,19 +5,18 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pipeline.dataset.columns import Column
 from pipeline.dataset.spool import Part, cannot_write, partition_rows
-from pipeline.db import failures
-from pipeline.db.address import MysqlAddress
 from pipeline.db.database import Database
-from pipeline.db.drivers import READ_SESSION
+from pipeline.db.mysql import errors
+from pipeline.db.mysql.address import MysqlAddress
+from pipeline.db.mysql.driver import READ_SESSION
 from pipeline.errors import InputError, PipelineError, TryAgain
-from pipeline.linalg import distributions
 from pipeline.monitor import RunMonitor
 
 _WORKER = Path(__file__).with_name("connectorx_worker.py")
@@ -43,6 +42,7 @@ def read(
     columns: Sequence[Column],
     folder: Path,
     monitor: RunMonitor,
+    meanwhile: Callable[[], object] = lambda: None,
 ) -> list[Part]:
     order = {
         "url": address.connectorx_url(encrypted),
@@ -69,8 +69,8 @@ def read(
             monitor.check()
             with suppress(BrokenPipeError), worker.stdin:
                 json.dump(order, worker.stdin)
-            # The worker starts up on one core, which leaves another for the slowest import still to come.
-            distributions.special()
+            # The worker starts up on one core, which leaves another for this.
+            meanwhile()
             for line in worker.stdout:
                 word, _, rest = line.strip().partition(" ")
                 if word == "done":
@@ -101,10 +101,10 @@ def _environment(address: MysqlAddress) -> dict[str, str]:
 
 def _failure(output: str, address: MysqlAddress) -> PipelineError:
     if server := _SERVER_ERROR.search(output):
-        return failures.from_mysql(int(server[1]), server[2], address)
+        return errors.failure(int(server[1]), server[2], address)
     last = output.strip().rpartition("\n")[2][:300] or "the reading process was killed"
     if re.search("certificate verify failed|invalid peer certificate", output):
-        return failures.refused_certificate(address, last)
+        return errors.refused_certificate(address, last)
     if "server does not have this capability" in output:
         return InputError(f"{address} does not offer TLS, which the database URL asks for.")
     if re.search("IoError|CodecError|DriverError|timed out", output) or not output:

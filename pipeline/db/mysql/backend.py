@@ -1,0 +1,148 @@
+"""The `Backend` for MySQL and MariaDB."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import pymysql
+from pymysql.constants import CR
+from sqlalchemy import ClauseElement, ColumnElement, Connection, Engine, Table, create_engine
+from sqlalchemy.dialects.mysql.base import MySQLDialect
+from sqlalchemy.schema import CreateColumn
+
+from pipeline.dataset.columns import Column
+from pipeline.dataset.spool import Part
+from pipeline.db.backend import Backend, Catalog, SqlType
+from pipeline.db.database import Database, quote
+from pipeline.db.lock import Lock
+from pipeline.db.mysql import bulk, driver, errors, literals, locks, types
+from pipeline.db.mysql.address import MysqlAddress
+from pipeline.db.mysql.columns import describe, unique_keys
+from pipeline.monitor import RunMonitor
+
+
+class MysqlBackend(Backend):
+    transactional_ddl = False
+    parallel_writes = True
+    ignores_case = False
+    enforces_types = True
+    indexes_afterwards = True
+
+    counter_type = SqlType("BIGINT")
+    # Servers that are too old for invisible columns take these for comments.
+    serial_type = SqlType("BIGINT AUTO_INCREMENT /*!80023 INVISIBLE */ /*M!100303 INVISIBLE */")
+
+    _dialect = MySQLDialect(paramstyle="named")
+
+    def __init__(self, address: MysqlAddress) -> None:
+        self._address = address
+
+    def engine(self, read_only: bool, **options: Any) -> Engine:
+        return create_engine("mysql+pymysql://", **options)
+
+    def connect(self, read_only: bool, silence: float | None) -> driver.MysqlConnection:
+        return driver.connect(self._address, read_only, silence)
+
+    def translate(self, error: BaseException | None) -> BaseException | None:
+        if not isinstance(error, pymysql.Error):
+            return None
+        code = error.args[0] if len(error.args) > 1 else CR.CR_SERVER_LOST
+        return errors.failure(code, str(error.args[-1]), self._address)
+
+    def holding(self, lock: Lock, names: Iterable[str], wait: float) -> AbstractContextManager[None]:
+        return locks.holding(lock, names, wait)
+
+    def literal(self, text: str) -> str:
+        return literals.literal(text)
+
+    def catalog(self, connection: Connection) -> Catalog:
+        ignores_case = bool(connection.exec_driver_sql("SELECT @@lower_case_table_names").scalar())
+        tables = connection.exec_driver_sql("SHOW FULL TABLES")
+        return Catalog({name: kind == "VIEW" for name, kind in tables}, ignores_case)
+
+    def unique_keys(self, connection: Connection, table: str) -> list[tuple[str, ...]]:
+        return unique_keys(connection, table)
+
+    def describe(
+        self, connection: Connection, relation: str, keys: Sequence[str]
+    ) -> list[tuple[Column, str]]:
+        return describe(connection, relation, keys)
+
+    def children(self, connection: Connection, table: str) -> list[str]:
+        name = self.literal(table)
+        query = (
+            "SELECT DISTINCT table_name FROM information_schema.key_column_usage "
+            f"WHERE referenced_table_schema = DATABASE() AND referenced_table_name = {name} "
+            f"AND NOT (table_schema = DATABASE() AND table_name = {name})"
+        )
+        return sorted(connection.exec_driver_sql(query).scalars())
+
+    def has_transactions(self, connection: Connection, table: str) -> bool:
+        query = (
+            "SELECT e.transactions FROM information_schema.tables t "
+            "JOIN information_schema.engines e USING (engine) "
+            f"WHERE t.table_schema = DATABASE() AND t.table_name = {self.literal(table)}"
+        )
+        return connection.exec_driver_sql(query).scalar() == "YES"
+
+    def column_type(self, column: Column, *, short: bool) -> SqlType:
+        return SqlType(types.of_column(column, short))
+
+    def value_type(self, values: pl.Series, longest_varchar: int) -> SqlType:
+        return SqlType(types.of_values(values, longest_varchar))
+
+    def label_type(self, labels: Sequence[str]) -> SqlType:
+        # An ENUM compares with text in any session's collation.
+        return SqlType(f"ENUM({', '.join(map(self.literal, labels))})")
+
+    def label_text(self, column: ColumnElement[Any], labels: Sequence[str]) -> ColumnElement[Any]:
+        return column
+
+    def _own_table_options(self, table: Table) -> str:
+        return "ENGINE=InnoDB ROW_FORMAT=DYNAMIC CHARSET=utf8mb4"
+
+    def _user_table_options(self, connection: Connection) -> str:
+        # Naming the character set where it is the default would also reset the database's collation.
+        charset = connection.exec_driver_sql("SELECT @@character_set_database").scalar()
+        return "ENGINE=InnoDB" if charset == "utf8mb4" else "ENGINE=InnoDB CHARSET=utf8mb4"
+
+    def widen(self, connection: Connection, table: Table, names: Iterable[str]) -> None:
+        if changes := [f"MODIFY {self.sql(CreateColumn(table.c[name]))}" for name in names]:
+            connection.exec_driver_sql(f"ALTER TABLE {quote(table.name)} {', '.join(changes)}")
+
+    def rename(self, connection: Connection, *renames: tuple[str, str]) -> None:
+        steps = ", ".join(f"{quote(old)} TO {quote(new)}" for old, new in renames)
+        connection.exec_driver_sql(f"RENAME TABLE {steps}")
+
+    def define_view(self, connection: Connection, name: str, select: ClauseElement | str) -> None:
+        text = select if isinstance(select, str) else self.sql(select)
+        connection.exec_driver_sql(f"CREATE OR REPLACE VIEW {quote(name)} AS {text}")
+
+    def view_definition(self, connection: Connection, name: str) -> str | None:
+        query = (
+            "SELECT view_definition FROM information_schema.views "
+            f"WHERE table_schema = DATABASE() AND table_name = {self.literal(name)}"
+        )
+        return connection.exec_driver_sql(query).scalar()
+
+    def send_rows(self, connection: Connection, head: str, columns: list[pl.Series]) -> None:
+        for rows in literals.row_sources(columns):
+            connection.exec_driver_sql(f"{head} {rows}")
+
+    def read_in_bulk(
+        self,
+        database: Database,
+        select: str,
+        columns: Sequence[Column],
+        folder: Path,
+        monitor: RunMonitor,
+        meanwhile: Callable[[], object],
+    ) -> list[Part] | None:
+        address, encrypted = self._address, bulk.is_encrypted(database)
+        if not bulk.can_read(address, encrypted):
+            return None
+        return database.retry(
+            lambda: bulk.read(address, encrypted, select, columns, folder, monitor, meanwhile)
+        )

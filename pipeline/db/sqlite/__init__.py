@@ -1,0 +1,1 @@
+"""SQLite. Only `pipeline.db` and the SQL export may import this."""
