@@ -10,11 +10,15 @@ import numpy as np
 from pipeline.dataset.columns import Columns, listed
 from pipeline.dataset.rows import Batch, Dataset, RowFilter
 from pipeline.errors import InputError
+from pipeline.formula.binding import bind
+from pipeline.formula.term_function import CategoryFunction
 from pipeline.formula.terms import Variable
 from pipeline.linalg.arrays import Floats, Mask
 from pipeline.model.design import Design
+from pipeline.model.encoder import Encoder, Segments
 from pipeline.model.inputs import InputReader, Inputs
 from pipeline.model.levels import MAX_LEVELS, Value, add_tallies, levels_within_limit, rule_for, tally
+from pipeline.model.spec import ModelSpec
 
 MAX_WIDTH = 1000
 # Elimination is cubic in the columns, so a factor with more levels than this is absorbed.
@@ -26,6 +30,16 @@ _MAX_WEIGHT_EXPONENT = 30
 
 class TooFewRows(InputError):
     pass
+
+
+def learn_encoder(
+    rows: Dataset, spec: ModelSpec, segments: Segments, row_filter: RowFilter | None
+) -> Encoder:
+    """All that is learned before the coefficients, from the rows that `row_filter` lets through."""
+    reader = InputReader(bind(spec.formula, rows.columns), spec.weights)
+    if spec.missing == "mean":
+        reader = with_fills(rows, reader, row_filter)
+    return Encoder(reader, learn_design(rows, reader, row_filter), segments)
 
 
 def training_rows(inputs: Inputs, batch: Batch, row_filter: RowFilter | None) -> Mask:
@@ -127,7 +141,9 @@ def _values_seen(reader: InputReader, row_filter: RowFilter | None, batch: Batch
 
 
 def _rule(columns: Columns, factor: Variable) -> str:
-    return rule_for(None if factor.of_date else columns[factor.column])
+    function = factor.definition
+    assert isinstance(function, CategoryFunction)
+    return function.level_rule or rule_for(columns[factor.column])
 
 
 def _centre(values: _Range, rows: int, always: bool) -> float:

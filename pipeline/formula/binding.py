@@ -2,15 +2,17 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import combinations_with_replacement, product
 
 from pipeline.dataset.columns import Columns
 from pipeline.errors import InputError, did_you_mean
 from pipeline.formula import syntax
+from pipeline.formula.functions import FUNCTIONS, Logarithm
 from pipeline.formula.syntax import Node
-from pipeline.formula.terms import FUNCTIONS, INTERCEPT, Term, Variable
+from pipeline.formula.term_function import State
+from pipeline.formula.terms import INTERCEPT, Term, Variable
 
 MAX_DEGREE = 20
 MAX_TERMS = 1000
@@ -18,9 +20,12 @@ MAX_TERMS = 1000
 
 @dataclass(frozen=True)
 class Formula:
+    """`learned` has the state of each function that has learned, by the text of its variable."""
+
     text: str
     target: Variable
     terms: tuple[Term, ...]
+    learned: Mapping[str, State] = field(default_factory=dict, hash=False)
 
     @property
     def has_intercept(self) -> bool:
@@ -33,6 +38,24 @@ class Formula:
     @property
     def inputs(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(variable.column for variable in self.variables))
+
+    @property
+    def learners(self) -> tuple[Variable, ...]:
+        """The variables whose functions have yet to learn from the fitted rows."""
+        return tuple(variable for variable in self.variables if variable.definition.learns)
+
+    def with_learned(self, learned: Mapping[str, State]) -> "Formula":
+        """Each term with a learner in it becomes one term for each of the learner's parts."""
+        parts = {variable: variable.parts(learned[variable.text]) for variable in self.learners}
+        terms: dict[Term, None] = {}
+        for term in self.terms:
+            choices = [[(part, power) for part in parts.get(v, [v])] for v, power in term.powers]
+            if len(terms) + math.prod(map(len, choices)) > MAX_TERMS:
+                raise InputError(f"with {term.label}, the formula expands to more than {MAX_TERMS:,} terms.")
+            for chosen in product(*choices):
+                powers = Counter(part for part, power in chosen for _ in range(power))
+                terms[Term(tuple(powers.items()))] = None
+        return replace(self, terms=tuple(terms), learned=learned)
 
 
 @dataclass(frozen=True)
@@ -50,15 +73,21 @@ def outline(text: str, columns: Columns) -> Outline:
     left, right = syntax.parse(text)
     target = _Binder(text, columns).target(left).column
     nodes = list(_walk(right))
-    calls = (node for node in nodes if node.kind == "call" and Variable("", node.text).of_date)
+    of_dates = {name for name, function in FUNCTIONS.items() if function.takes == "date"}
+    date_calls = [node for node in nodes if node.kind == "call" and node.text in of_dates]
+    operators = [node for node in nodes if node.kind != "call"]
+
+    def named_in(parents: list[Node]) -> tuple[str, ...]:
+        return columns.names(
+            child.text for node in parents for child in node.children if child.kind == "name"
+        )
+
     return Outline(
-        target,
-        columns.names(node.text for node in nodes if node.kind == "name"),
-        columns.names(child.text for node in calls for child in node.children if child.kind == "name"),
-        columns.names(
-            c.text for node in nodes if node.kind != "call" for c in node.children if c.kind == "name"
-        ),
-        any(node.kind == "." for node in nodes),
+        target=target,
+        columns=columns.names(node.text for node in nodes if node.kind == "name"),
+        dates=named_in(date_calls),
+        bare=named_in(operators),
+        has_dot=any(node.kind == "." for node in nodes),
     )
 
 
@@ -92,6 +121,12 @@ def _walk(node: Node) -> Iterator[Node]:
         yield from _walk(child)
 
 
+def _whole_number(node: Node) -> int | None:
+    """None for anything else, and for one that is far past every limit."""
+    is_whole = node.kind == "number" and node.text.isdecimal() and len(node.text) < 4
+    return int(node.text) if is_whole else None
+
+
 # What one name or call stands for: a single variable, or the monomials of a poly().
 _Atom = tuple[tuple[Variable, ...], ...]
 # Interactions of atoms, in order, each once.
@@ -106,14 +141,16 @@ class _Binder:
         self._seen: dict[Variable, int] = {}
 
     def target(self, node: Node) -> Variable:
-        if node.kind != "name" and (node.kind, node.text) != ("call", "log"):
-            raise self._error(node, "the target is a column, or log() of one.")
+        logarithms = [name for name, function in FUNCTIONS.items() if isinstance(function, Logarithm)]
+        if node.kind != "name" and not (node.kind == "call" and node.text in logarithms):
+            calls = " or ".join(f"{name}()" for name in logarithms)
+            raise self._error(node, f"the target is a column, or {calls} of one.")
         column = self._columns[self._only_column(node).text if node.children else node.text]
         if not column.is_numeric:
             raise InputError(
                 f"the target {column.name} holds {column.kind} values. CAST it to a number in a --query."
             )
-        return Variable(column.name, "log" if node.children else "")
+        return Variable(column.name, node.text if node.children else "")
 
     def terms(self, node: Node) -> tuple[Term, ...]:
         # As in R, main effects come before interactions, and otherwise the order is the formula's.
@@ -163,8 +200,8 @@ class _Binder:
 
     def _poly(self, node: Node) -> _Atom:
         *arguments, last = node.children
-        whole = last.kind == "number" and last.text.isdecimal() and len(last.text) < 4
-        if not arguments or not whole or not 1 <= int(last.text) <= MAX_DEGREE:
+        degree = _whole_number(last)
+        if not arguments or degree is None or not 1 <= degree <= MAX_DEGREE:
             raise self._error(
                 last, f"poly() takes columns and then a degree from 1 to {MAX_DEGREE}: poly(x, 2)."
             )
@@ -172,7 +209,10 @@ class _Binder:
         for variable, argument in variables.items():
             if variable.categorical:
                 raise self._error(argument, f"poly() takes numbers, and {variable.label} is a category.")
-        degree = int(last.text)
+            if variable.definition.learns:
+                raise self._error(
+                    argument, f"poly() cannot take {variable.function}(). Write it as a term of its own."
+                )
         self._limit(node, math.comb(len(variables) + degree, degree))
         return tuple(
             m for power in range(1, degree + 1) for m in combinations_with_replacement(variables, power)
@@ -189,9 +229,10 @@ class _Binder:
             inner = self._variable(node.children[0])
             if inner.categorical:
                 return inner
-        column = self._columns[self._only_column(node).text if function else node.text]
+        argument, count = self._arguments(node) if function else (node, None)
+        column = self._columns[argument.text]
         name = syntax.quoted(column.name)
-        variable = Variable(column.name, function or ("" if column.is_numeric else "C"))
+        variable = Variable(column.name, function or ("" if column.is_numeric else "C"), count)
         if column.kind == "other":
             raise InputError(f"{column.name} has a type that no model can use. CAST it in a --query.")
         if column.date_format and not function and not column.is_numeric:
@@ -200,12 +241,27 @@ class _Binder:
             )
         if variable.of_date and not column.date_format:
             raise self._error(node, f"{function}() takes a date, and {column.name} holds none.")
-        if not variable.categorical and not variable.of_date and not column.is_numeric:
+        if variable.definition.takes == "number" and not column.is_numeric:
             raise self._error(
                 node, f"{function}() takes a number, and {column.name} holds {column.kind} values."
             )
         self._seen.setdefault(variable, len(self._seen))
         return variable
+
+    def _arguments(self, call: Node) -> tuple[Node, int | None]:
+        """A call's column, and the number after it, if its function takes one and it has one."""
+        allowed = FUNCTIONS[call.text].count
+        if allowed is None or len(call.children) == 1:
+            return self._only_column(call), None
+        column, *others = call.children
+        count = _whole_number(others[-1])
+        if column.kind != "name" or len(others) > 1 or count is None or count > allowed.most:
+            raise self._error(
+                others[-1] if column.kind == "name" else column,
+                f"{call.text}() takes one column, and then perhaps {allowed.meaning}, "
+                f"from 0 to {allowed.most}.",
+            )
+        return column, count
 
     def _only_column(self, call: Node) -> Node:
         if len(call.children) != 1 or call.children[0].kind != "name":

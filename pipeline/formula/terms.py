@@ -1,93 +1,96 @@
-"""Variables, and the terms that are their products. A function has its array and SQL forms side by side."""
+"""Variables, and the terms that are their products."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 
-import numpy as np
 import polars as pl
 
 from pipeline.dataset.rows import Batch
+from pipeline.formula.functions import FUNCTIONS, IDENTITY, DatePart, Logarithm
 from pipeline.formula.syntax import quoted
+from pipeline.formula.term_function import CategoryFunction, NumberFunction, State, TermFunction
 from pipeline.linalg.arrays import Floats
 
-
-@dataclass(frozen=True)
-class Transform:
-    """A function of a number, NaN or NULL outside its domain."""
-
-    array: Callable[[Floats], Floats]
-    sql: str
-
-
-@dataclass(frozen=True)
-class DatePart:
-    array: Callable[[pl.Series], pl.Series]
-    mysql: str
-    sqlite: str
-
-
-TRANSFORMS = {
-    "log": Transform(lambda x: np.log(np.where(x > 0, x, np.nan)), "CASE WHEN {0} > 0 THEN LN({0}) END"),
-    "sqrt": Transform(np.sqrt, "CASE WHEN {0} >= 0 THEN SQRT({0}) END"),
-}
-DATE_PARTS = {
-    "year": DatePart(lambda d: d.dt.year(), "YEAR({0})", "CAST(strftime('%Y', {0}) AS INTEGER)"),
-    "month": DatePart(lambda d: d.dt.month(), "MONTH({0})", "CAST(strftime('%m', {0}) AS INTEGER)"),
-    # An ISO week takes its number from its Thursday.
-    "week": DatePart(
-        lambda d: d.dt.week(),
-        "WEEK({0}, 3)",
-        "((strftime('%j', date({0}, '-3 days', 'weekday 4')) - 1) / 7 + 1)",
-    ),
-    "weekday": DatePart(
-        lambda d: d.dt.weekday(), "(WEEKDAY({0}) + 1)", "((strftime('%w', {0}) + 6) % 7 + 1)"
-    ),
-    "hour": DatePart(lambda d: d.dt.hour(), "HOUR({0})", "CAST(strftime('%H', {0}) AS INTEGER)"),
-}
-# Days since 1970-01-01, as in R. The array form is `Batch.days`.
-TREND_SQL = {
-    "mysql": "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {0}) / 864e8)",
-    "sqlite": "((strftime('%s', {0}) + strftime('%f', {0}) - strftime('%S', {0})) / 86400.0)",
-}
-FUNCTIONS = (*TRANSFORMS, "C", "trend", *DATE_PARTS)
+DATE_PARTS = {name: function for name, function in FUNCTIONS.items() if isinstance(function, DatePart)}
 
 
 @dataclass(frozen=True)
 class Variable:
-    """A column, or one of `FUNCTIONS` of it. A text column is always `C` of itself."""
+    """A column, or one of `FUNCTIONS` of it, by name. A text column is always `C` of itself.
+
+    A function that learns stands in a fitted model as its parts: one variable for each, with `part` set.
+    """
 
     column: str
     function: str = ""
+    count: int | None = None  # the number after the column, where the formula gives one
+    part: TermFunction | None = None
+
+    @property
+    def definition(self) -> TermFunction:
+        return self.part or (FUNCTIONS[self.function] if self.function else IDENTITY)
 
     @property
     def categorical(self) -> bool:
-        return self.function == "C" or self.function in DATE_PARTS
+        return isinstance(self.definition, CategoryFunction)
 
     @property
     def of_date(self) -> bool:
-        return self.function == "trend" or self.function in DATE_PARTS
+        return self.definition.takes == "date"
 
     @property
     def label(self) -> str:
-        return self.column if self.function in ("", "C") else f"{self.function}({self.column})"
+        return self.definition.label(self.column)
 
     @property
     def text(self) -> str:
-        """As a formula spells it."""
-        return f"{self.function}({quoted(self.column)})" if self.function else quoted(self.column)
+        """As a formula spells it; for a part, its label. It is the variable's key in a stored model."""
+        column = quoted(self.column)
+        if self.part:
+            return self.part.label(column)
+        if self.count is not None:
+            return f"{self.function}({column}, {self.count})"
+        return f"{self.function}({column})" if self.function else column
+
+    def parts(self, state: State) -> list["Variable"]:
+        """The variables that take this one's place once its function has learned `state`."""
+        return [Variable(self.column, self.function, part=part) for part in self.definition.parts(state)]
+
+    def implies(self, other: "Variable") -> bool:
+        """Whether a model with this variable has the effect of `other` in it already."""
+        return self.column == other.column and (
+            self == other or other.definition.is_implied_by(self.definition)
+        )
 
     def argument(self, batch: Batch) -> Floats:
-        """A numeric variable's column, before its transform."""
+        """The column as numbers, before the function. A date is days since 1970-01-01."""
         return batch.days(self.column) if self.of_date else batch.number(self.column)
 
     def transform(self, argument: Floats) -> Floats:
-        return TRANSFORMS[self.function].array(argument) if self.function in TRANSFORMS else argument
+        function = self.definition
+        assert isinstance(function, NumberFunction)
+        return function.apply(argument)
 
     def categories(self, batch: Batch) -> pl.Series:
-        if self.of_date:
-            return DATE_PARTS[self.function].array(batch.date(self.column))
-        return batch.raw(self.column)
+        function = self.definition
+        assert isinstance(function, CategoryFunction)
+        return function.apply(batch.date(self.column) if self.of_date else batch.raw(self.column))
+
+    @property
+    def is_log(self) -> bool:
+        return isinstance(self.definition, Logarithm)
+
+    @property
+    def offset(self) -> int:
+        """What a logarithm adds to its column first."""
+        function = self.definition
+        return function.offset if isinstance(function, Logarithm) else 0
+
+    def inverse(self, values: Floats) -> Floats:
+        """For a target: from the scale that is fitted back to the column's own."""
+        function = self.definition
+        return function.inverse(values) if isinstance(function, Logarithm) else values
 
 
 @dataclass(frozen=True)
@@ -120,13 +123,24 @@ class Term:
         powers = ((v, power - (v == variable)) for v, power in self.powers)
         return Term(tuple((v, power) for v, power in powers if power))
 
+    def covers(self, other: "Term") -> bool:
+        """Whether this term's columns add up to those of `other`: it is the same, or has further factors."""
+        pairs = [
+            (ours, theirs)
+            for ours, our_power in self.powers
+            for theirs, their_power in other.powers
+            if our_power == their_power and ours.implies(theirs)
+        ]
+        all_of_theirs = len({theirs for _, theirs in pairs}) == len(other.powers)
+        return all_of_theirs and set(self.numbers) <= {ours for ours, _ in pairs}
+
     def column_name(self, levels: dict[Variable, str]) -> str:
-        parts = (
-            variable.label
-            + (f"[{levels[variable]}]" if variable in levels else f"^{power}" if power > 1 else "")
-            for variable, power in self.powers
-        )
-        return ":".join(parts) or "Intercept"
+        def spelled(variable: Variable, power: int) -> str:
+            if variable in levels:
+                return f"{variable.label}[{levels[variable]}]"
+            return f"{variable.label}^{power}" if power > 1 else variable.label
+
+        return ":".join(spelled(variable, power) for variable, power in self.powers) or "Intercept"
 
 
 INTERCEPT = Term()

@@ -86,11 +86,18 @@ class Design:
         first = next((term for term in self.formula.terms if not term.numbers), None)
         return np.array([span.term == first for span in self.spans for _ in range(span.size)], bool)
 
+    @cached_property
+    def optional_columns(self) -> Mask:
+        """Those that count as zero in a fit that could not estimate them. Any other leaves a row NULL."""
+        optional = np.zeros(self.width, bool)
+        for span in self.spans:
+            optional[span.columns] = any(variable.definition.optional for variable, _ in span.term.powers)
+        return optional
+
     def has_reference(self, term: Term, factor: Variable) -> bool:
         """As in R, a factor loses its first level where an earlier term covers the rest of this one."""
-        numbers, rest = term.numbers, set(term.factors) - {factor}
-        earlier = self.formula.terms[: self._order[term]]
-        return any(other.numbers == numbers and rest <= set(other.factors) for other in earlier)
+        rest = term.without(factor)
+        return any(earlier.covers(rest) for earlier in self.formula.terms[: self._order[term]])
 
     def shift(self, sign: int) -> Iterator[tuple[int, int, Fraction]]:
         """The entries off the diagonal of T, where design = raw columns @ T. With sign +1, of T's inverse."""

@@ -1,17 +1,20 @@
 """Rows as a fit takes them: a design matrix, arranged by the group that each row is fitted in."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pipeline.dataset.columns import Column, Columns
 from pipeline.dataset.rows import Batch
+from pipeline.formula.binding import bind
 from pipeline.linalg.arrays import Floats, Ints, Mask, order_by
 from pipeline.linalg.matrix import Matrix
 from pipeline.model.design import Design
 from pipeline.model.inputs import InputReader, Inputs, flag
-from pipeline.model.levels import MAX_LEVELS, Levels
+from pipeline.model.levels import MAX_LEVELS, Levels, require
 
 A = TypeVar("A", bound=NDArray[Any])
 
@@ -25,6 +28,7 @@ class RegressionData:
     level: Ints | None  # of the absorbed factor
     response: Floats  # less the design's centre
     weight: Floats | None
+    optional: Mask  # see `Design.optional_columns`
 
     @property
     def group(self) -> Ints:
@@ -68,11 +72,12 @@ class EncodedBatch:
             rows = rows[order_by(self.segment[rows], self.segments)]
         group, groups = (self.segment[rows], self.segments) if by_segment else (np.zeros_like(rows), 1)
         return RegressionData(
-            rows,
-            whole.matrix.take(rows, group, groups),
-            None if whole.level is None else whole.level[rows],
-            whole.response[rows],
-            None if whole.weight is None else whole.weight[rows],
+            rows=rows,
+            matrix=whole.matrix.take(rows, group, groups),
+            level=None if whole.level is None else whole.level[rows],
+            response=whole.response[rows],
+            weight=None if whole.weight is None else whole.weight[rows],
+            optional=whole.optional,
         )
 
 
@@ -107,10 +112,62 @@ class Encoder:
                 unseen &= inputs.categories[factor].to_series().is_not_null().to_numpy()
             flag(inputs.faults, f"{factor.label} has a level that was not fitted", unseen)
         everything = RegressionData(
-            None,
-            design.matrix(inputs.numbers, codes, batch.height),
-            codes[design.absorbed] if design.absorbed else None,
-            inputs.response - design.target_centre,
-            inputs.weight,
+            rows=None,
+            matrix=design.matrix(inputs.numbers, codes, batch.height),
+            level=codes[design.absorbed] if design.absorbed else None,
+            response=inputs.response - design.target_centre,
+            weight=inputs.weight,
+            optional=design.optional_columns,
         )
         return EncodedBatch(inputs, self.segments.of(batch), len(self.segments), everything)
+
+    def to_document(self, columns: Columns) -> dict[str, Any]:
+        """Its share of a stored model, with the `columns` that it reads. The keys are a stored format."""
+        reader, design = self.reader, self.design
+        return {
+            "formula": design.formula.text,
+            "columns": [column.to_document() for column in columns],
+            "weights": reader.weights,
+            "fills": reader.fills,
+            "levels": {factor.text: levels.to_document() for factor, levels in design.levels.items()},
+            "centres": {variable.text: centre for variable, centre in design.centres.items()},
+            "target_centre": design.target_centre,
+            "absorbed": design.absorbed and design.absorbed.text,
+            "terms": design.names,
+            "by": self.segments.by,
+            "segments": self.segments.levels.to_document(),
+        }
+
+    @classmethod
+    def from_document(cls, document: Mapping[str, Any]) -> Self:
+        """A damaged document raises InputError, or a built-in error such as ValueError or KeyError."""
+        columns = Columns("the model", map(Column.from_document, document["columns"]))
+        design = _read_design(document, columns)
+        reader = InputReader(
+            formula=design.formula,
+            weights=None if document["weights"] is None else columns[document["weights"]].name,
+            fills={name: float(fill) for name, fill in document["fills"].items()},
+        )
+        by = columns.names(document["by"])
+        segments = Segments(by, Levels.from_document(document["segments"], len(by)))
+        require(bool(by) == bool(segments), "segments")
+        return cls(reader, design, segments)
+
+
+def _read_design(document: Mapping[str, Any], columns: Columns) -> Design:
+    formula = bind(document["formula"], columns).with_learned(document.get("learned", {}))
+    factors = {variable.text: variable for variable in formula.variables if variable.categorical}
+    numbers = [variable for variable in formula.variables if not variable.categorical]
+    design = Design(
+        formula=formula,
+        levels={
+            factor: Levels.from_document(document["levels"][text], 1) for text, factor in factors.items()
+        },
+        centres={variable: float(document["centres"][variable.text]) for variable in numbers},
+        target_centre=float(document["target_centre"]),
+        absorbed=None if document["absorbed"] is None else factors[document["absorbed"]],
+    )
+    # The width comes first, since a few levels can multiply into more names than memory holds.
+    require(design.width == len(document["terms"]) and design.names == document["terms"], "terms")
+    require(all(design.levels.values()), "levels")
+    return design

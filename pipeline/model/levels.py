@@ -1,7 +1,7 @@
 """The levels of a category, or of several columns that name a segment together."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -23,14 +23,20 @@ Value = tuple[Any, ...]
 Key = tuple[str, ...]
 
 
+def require(holds: object, what: str) -> None:
+    """For reading a stored model, whose parts must agree."""
+    if not holds:
+        raise ValueError(f"its {what} do not agree with the rest")
+
+
 def tally(frame: pl.DataFrame) -> Counter[Value]:
     counts = frame.group_by(frame.columns).len()
     return Counter(dict(zip(counts.drop("len").iter_rows(), counts["len"].to_list(), strict=True)))
 
 
-def rule_for(column: Column | None) -> str:
-    """How values are told apart: as `number`, `exact` text or `folded` text. None is a part of a date."""
-    if column is None or column.is_numeric:
+def rule_for(column: Column) -> str:
+    """How values are told apart: as `number`, `exact` text or `folded` text."""
+    if column.is_numeric:
         return "number"
     return "exact" if column.case_sensitive else "folded"
 
@@ -52,6 +58,20 @@ class Levels:
                 values.sort(key=lambda value: (-counts[value], repr(value)))
         order = sorted(groups, key=lambda key: tuple(map(_rank, rules, key)))
         return cls(tuple(rules), tuple(tuple(groups[key]) for key in order))
+
+    def to_document(self) -> dict[str, Any]:
+        """As a stored model holds it. The keys are a stored format."""
+        return {"rules": self.rules, "spellings": self.spellings}
+
+    @classmethod
+    def from_document(cls, document: Mapping[str, Any], columns: int) -> Self:
+        """Of that many columns, or a ValueError."""
+        spellings = tuple(tuple(map(tuple, level)) for level in document["spellings"])
+        levels = cls(tuple(document["rules"]), spellings)
+        require(len(levels.rules) == columns and set(levels.rules) <= set(RULES), "rules")
+        require({len(value) for value in set().union(*spellings)} <= {columns}, "spellings")
+        require(len(levels.keys) == len(levels), "levels")
+        return levels
 
     def __len__(self) -> int:
         return len(self.spellings)

@@ -74,7 +74,7 @@ def test_what_formulaic_spells_otherwise(text, expected):
 def test_the_order_of_terms_is_the_same_in_every_process():
     """A stored model's coefficients are in that order."""
     formula = "y ~ poly(a, b, 1):poly(a, 2):poly(a, c, 1)"
-    script = f"from tests.model.test_formula import labels; print(labels({formula!r}))"
+    script = f"from tests.formula.test_formula import labels; print(labels({formula!r}))"
     runs = [
         subprocess.Popen(
             [sys.executable, "-c", script],

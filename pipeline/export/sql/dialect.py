@@ -4,6 +4,7 @@ MySQL's forms mean the same in MariaDB and under every sql_mode: so they hold no
 backslash, `||`, `%` operator, NOT or empty string.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
@@ -26,6 +27,7 @@ class Dialect:
     as_is: str  # text that compares byte by byte
     folded: str  # the same without outer spaces, and with the case that `Dialect.fold` gives it
     least: str
+    greatest: str
     remainder: str
     floor: str  # of seconds that are within a few days of zero
     whole: str  # the number that a text begins with
@@ -44,6 +46,15 @@ class Dialect:
         """Servers differ on the case of other letters than ASCII's, so those are left as they are."""
         text = text.strip(" ")
         return text.encode().lower().decode() if self.is_sqlite or text.isascii() else text
+
+    def number(self, value: float) -> str:
+        return double(value)
+
+    def clip(self, value: str, low: float, high: float) -> str:
+        """NULL stays NULL. An infinite end is no end."""
+        if math.isfinite(low):
+            value = self.greatest.format(value, double(low))
+        return self.least.format(value, double(high)) if math.isfinite(high) else value
 
     def constant(self, value: Constant) -> str:
         """To the last bit, for comparing and for shifting."""
@@ -80,6 +91,7 @@ MYSQL = Dialect(
     as_is="CAST({0} AS BINARY)",
     folded="CAST(TRIM(IF(OCTET_LENGTH({0}) = CHAR_LENGTH({0}), LOWER({0}), {0})) AS BINARY)",
     least="LEAST({0}, {1})",
+    greatest="GREATEST({0}, {1})",
     remainder="MOD({0}, {1})",
     floor="FLOOR({0})",
     # A plain cast warns of what follows the number, and a warning stops a strict INSERT ... SELECT.
@@ -105,6 +117,7 @@ SQLITE = Dialect(
     as_is="({0} || '')",
     folded="lower(trim({0}))",
     least="min({0}, {1})",
+    greatest="max({0}, {1})",
     remainder="({0}) % {1}",
     # Not every build has floor(), and a cast cuts towards zero.
     floor="(CAST({0} + 864000 AS INTEGER) - 864000)",

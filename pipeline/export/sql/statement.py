@@ -12,7 +12,7 @@ from pipeline.export.sql.periods import PeriodGrouping
 from pipeline.export.sql.steps import Steps
 from pipeline.export.sql.survey import Survey
 from pipeline.extract.source import Source, filtered
-from pipeline.formula.terms import DATE_PARTS, TRANSFORMS, TREND_SQL, Variable
+from pipeline.formula.terms import Variable
 
 
 def statement(published: Published, source: Source, survey: Survey) -> str:
@@ -144,17 +144,16 @@ class _Builder:
         return held
 
     def _input(self, variable: Variable) -> str:
-        name, function = variable.column, variable.function
-        if function in DATE_PARTS:
-            part = DATE_PARTS[function]
-            return (part.sqlite if self.dialect.is_sqlite else part.mysql).format(self.moments[name].value)
-        if function == "trend":
+        name, function = variable.column, variable.definition
+        if variable.of_date:
             moment = self.moments[name]
-            days = TREND_SQL[self.dialect.name].format(moment.value)
-            return f"{days} + {moment.fraction} / 864e2" if moment.fraction else days
+            value = function.sql(moment.value, self.dialect)
+            if moment.fraction and not variable.categorical:
+                return f"{value} + {moment.fraction} / 864e2"
+            return value
         if variable.categorical:
-            return self.values[name]
+            return function.sql(self.values[name], self.dialect)
         value, fills = f"{self.values[name]} * 1e0", self.model.encoder.reader.fills
         if name in fills:
             value = f"COALESCE({value}, {double(fills[name])})"
-        return TRANSFORMS[function].sql.format(value) if function else value
+        return function.sql(value, self.dialect)

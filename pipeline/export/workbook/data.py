@@ -8,22 +8,9 @@ import polars as pl
 
 from pipeline.export.workbook.lesson import Lesson, Regressor
 from pipeline.export.workbook.sheet import Sheet
+from pipeline.formula.functions import SPREADSHEET_EPOCH
 from pipeline.formula.terms import Variable
 
-# A spreadsheet's number for 1970-01-01.
-_EPOCH = 25_569
-_FUNCTIONS = {
-    "": "{0}",
-    "C": "{0}",
-    "log": "LN({0})",
-    "sqrt": "SQRT({0})",
-    "trend": f"({{0}}-{_EPOCH})",
-    "year": "YEAR({0})",
-    "month": "MONTH({0})",
-    "week": "_xlfn.ISOWEEKNUM({0})",
-    "weekday": "WEEKDAY({0},2)",
-    "hour": "HOUR({0})",
-}
 WIDTH = 16
 
 # A column of the source, and how it is held: as a number, a level, a date, or a key that no formula reads.
@@ -89,7 +76,7 @@ class DataSheets:
                 # As text, since a cell holds only 15 digits of a number.
                 self.data.put_down(1, place, batch.raw(name).cast(pl.String), "fixed")
             elif role == "date":
-                self.data.put_down(1, place, (batch.days(name) + _EPOCH).tolist(), "date")
+                self.data.put_down(1, place, (batch.days(name) + SPREADSHEET_EPOCH).tolist(), "date")
             elif role == "number":
                 self.data.put_down(1, place, batch.number(name).tolist(), "input")
         texts = self.data.range(1, 0, height, len(self._places)).partition("!")[2].replace("$", "")
@@ -120,4 +107,4 @@ class DataSheets:
         cell = self.data.cell(row, self._places[field])
         if role == "number" and name in self.lesson.published.model.encoder.reader.fills:
             cell = f"IF(ISNUMBER({cell}),{cell},AVERAGE({self.column(name)}))"
-        return _FUNCTIONS[variable.function].format(cell)
+        return variable.definition.spreadsheet(cell)
