@@ -1,22 +1,31 @@
-"""Checks of a fit and of the assumptions of least squares, each with a verdict in plain words."""
+"""The rows of NAME_diagnostics: each statistic of a fit, with a verdict on it.
 
-from collections.abc import Iterator
+A verdict is a code, which programs go by. Its words are looked up last, and may change freely.
+"""
+
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
+from pipeline.evaluate.checks import statistics
 from pipeline.evaluate.finding import Finding
 from pipeline.evaluate.inference import Inference
 from pipeline.fitting.solve import Solution
-from pipeline.linalg.arrays import Floats, Mask, sums_by
-from pipeline.linalg.distributions import chi2_tail, f_tail
+from pipeline.linalg.arrays import Floats, Mask
+from pipeline.linalg.distributions import f_tail
 from pipeline.score.assess import Residuals
 
 SIGNIFICANT = 0.05
-_NOT_DEFINED = "not defined for this fit"
+_HIGH_VIF = 10
+_HIGH_CONDITION = 30
+_LOW_DURBIN_WATSON = 1.5
+_HIGH_DURBIN_WATSON = 2.5
+# Under --by, a failure is a finding if it is in one of this many segments.
+_ONE_SEGMENT_IN = 5
 
-# The verdicts that an assumption fails, by their finding's code.
+# The verdicts that an assumption fails. Each is also a finding, with the same code.
 _FAILURES = {
     "collinear": "some terms nearly repeat others, so their separate effects are uncertain",
     "autocorrelated": "neighbouring rows miss alike, so the standard errors are too small",
@@ -24,18 +33,51 @@ _FAILURES = {
     "heteroscedastic": "the size of the misses varies with the terms; consider --std-errors robust",
     "not_normal": "the misses are not normal, so the intervals are approximate",
 }
+_VERDICTS = _FAILURES | {
+    "undefined": "not defined for this fit",
+    "beyond_chance": "the terms together explain more than chance would",
+    "chance": "the terms together explain no more than chance would",
+    "explains_almost_none": "the terms explain almost none of the variation",
+    "explains_under_half": "the terms explain less than half of the variation",
+    "explains_most": "the terms explain most of the variation",
+    "explains_nearly_all": "the terms explain nearly all of the variation",
+    "typical_residual": "the typical size of a residual",
+    "distinct": "each term brings information of its own",
+    "well_conditioned": "the terms are well apart",
+    "large_by_units": "large only through the terms' units",
+    "unordered": "no --time or key orders the rows",
+    "uncorrelated": "no sign that neighbouring rows miss alike",
+    "homoscedastic": "the misses are of even size",
+    "allowed_for": "the size of the misses varies with the terms; the standard errors allow for it",
+    "normal": "the misses look normal",
+}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _Check:
-    """For each group, the first of `verdicts` whose condition holds, else `otherwise`."""
+    """Arrays have an entry for each group. Its verdict is the first of `verdicts` that holds for it."""
 
     name: str
     statistic: Floats
-    p_value: Floats | None
+    p_value: Floats | float = np.nan
+    verdicts: Mapping[str, Mask]
     otherwise: str
-    verdicts: tuple[tuple[Mask, str], ...] = ()
-    undefined: str = _NOT_DEFINED
+    if_undefined: str = "undefined"
+
+    def rows(self) -> pl.DataFrame:
+        defined = np.isfinite(self.statistic)
+        conditions = {self.if_undefined: ~defined, **self.verdicts, self.otherwise: defined}
+        first_that_holds = np.argmax(list(conditions.values()), axis=0)
+        figures = {
+            "group": np.arange(len(defined)),
+            "statistic": np.where(defined, self.statistic, np.nan),
+            "p_value": np.where(defined, self.p_value, np.nan),
+        }
+        return pl.DataFrame(figures, nan_to_null=True).with_columns(
+            name=pl.lit(self.name),
+            code=pl.Series(list(conditions)).gather(first_that_holds),
+            verdict=pl.Series([_VERDICTS[code] for code in conditions]).gather(first_that_holds),
+        )
 
 
 def diagnose(
@@ -48,149 +90,108 @@ def diagnose(
     """`plain` is the same design solved without weights or penalty."""
     fit = inference.solution.fit
     checks = [
-        *_explained(inference),
-        _Check("residual_std_error", np.sqrt(fit.variance), None, "the typical size of a residual"),
+        _f_test(inference),
+        _adjusted_r2(inference),
+        _Check(
+            name="residual_std_error",
+            statistic=np.sqrt(fit.variance),
+            verdicts={},
+            otherwise="typical_residual",
+        ),
         *_collinearity(inference),
         _autocorrelation(durbin_watson, len(segments)),
-        _heteroscedasticity(plain, residuals, inference.meat is not None),
+        _heteroscedasticity(plain, residuals, robust=inference.meat is not None),
         _normality(fit.rows, residuals),
     ]
-    group = pl.Series("group", np.arange(len(segments)))
-    table = pl.concat(_rows(check).with_columns(group).filter(fit.solved) for check in checks)
-    table = table.sort("group", maintain_order=True)
+    table = pl.concat(check.rows().filter(fit.solved) for check in checks).sort("group", maintain_order=True)
     return table.with_columns(segment=pl.Series(segments).gather(table["group"])).drop("group")
 
 
 def failed_checks(diagnostics: pl.DataFrame) -> Iterator[Finding]:
-    """A sentence for each assumption that fails: in the one model, or in a fifth of the segments' or more."""
-    segments = diagnostics["segment"].n_unique() - 1
-    own = diagnostics.filter((pl.col("segment") != "") == bool(segments))
+    """A finding for each assumption that fails: in the one model, or in enough of the segments' models."""
+    of_segments = diagnostics.filter(pl.col("segment") != "")
+    segments = of_segments["segment"].n_unique()
+    judged = of_segments if segments else diagnostics
     for code, verdict in _FAILURES.items():
-        failing = own.filter(verdict=verdict)["segment"].n_unique()
-        if failing and 5 * failing >= segments:
+        failing = judged.filter(code=code)["segment"].n_unique()
+        if failing and failing * _ONE_SEGMENT_IN >= segments:
             where = f"in {failing:,} of {segments:,} segments, " if segments else ""
             yield Finding("check", code, f"{where}{verdict}.")
 
 
-def _rows(check: _Check) -> pl.DataFrame:
-    defined = np.isfinite(check.statistic)
-    conditions = [~defined, *(holds for holds, _ in check.verdicts), defined]
-    texts = pl.Series([check.undefined, *(text for _, text in check.verdicts), check.otherwise])
-    figures = {
-        "statistic": np.where(defined, check.statistic, np.nan),
-        "p_value": np.where(defined, np.nan if check.p_value is None else check.p_value, np.nan),
-    }
-    verdict = texts.gather(np.argmax(conditions, axis=0))
-    return pl.DataFrame(figures, nan_to_null=True).with_columns(name=pl.lit(check.name), verdict=verdict)
-
-
-def _explained(inference: Inference) -> list[_Check]:
-    solution = inference.solution
-    moments, fit, constant = solution.moments, solution.fit, solution.moments.design.has_constant
-    total = moments.target_variation if constant else moments.squares[:, -1]
-    total = np.where(total > 0, total, np.nan)
-    terms = solution.rank - constant
-    if inference.meat:
-        f = _wald(inference, terms)
-    else:
-        f = np.maximum(total - fit.variance * fit.df_resid, 0) / terms / fit.variance
-    f = np.where((terms > 0) & (not inference.penalised), f, np.nan)
-    p = f_tail(f, terms, inference.df_resid)
-    adjusted = 1 - fit.variance / (total / (fit.rows - constant))
-    shares = (
-        (adjusted < 0.1, "the terms explain almost none of the variation"),
-        (adjusted < 0.5, "the terms explain less than half of the variation"),
-        (adjusted < 0.9, "the terms explain most of the variation"),
+def _f_test(inference: Inference) -> _Check:
+    p_value = f_tail(inference.f_statistic, inference.tested_terms, inference.df_resid)
+    return _Check(
+        name="f_test",
+        statistic=inference.f_statistic,
+        p_value=p_value,
+        verdicts={"chance": p_value >= SIGNIFICANT},
+        otherwise="beyond_chance",
     )
-    chance = ((p >= SIGNIFICANT, "the terms together explain no more than chance would"),)
-    return [
-        _Check("f_test", f, p, "the terms together explain more than chance would", chance),
-        _Check("adjusted_r2", adjusted, None, "the terms explain nearly all of the variation", shares),
-    ]
 
 
-def _wald(inference: Inference, terms: Floats) -> Floats:
-    """The F statistic under the robust covariance. An absorbed factor's whole covariance is never formed."""
-    fit, design, meat = inference.solution.fit, inference.solution.moments.design, inference.meat
-    if meat is None or fit.fixed_effects is not None:
-        return np.full(len(terms), np.nan)
-    effects, scores = np.linalg.solve(fit.inverse_root, fit.coefficients[:, :, None]), meat.scores
-    if design.has_constant:
-        along = np.linalg.solve(fit.inverse_root, (design.constant_columns & fit.estimable)[:, :, None])
-        along /= np.linalg.norm(along, axis=1, keepdims=True)
-        rest = np.eye(design.width) - along * along.transpose(0, 2, 1)
-        effects, scores = rest @ effects, rest @ scores @ rest
-    values, vectors = np.linalg.eigh(np.nan_to_num(scores))
-    counts = values > 1e-13 * values[:, -1:]
-    wald = np.where(counts, (vectors * effects).sum(axis=1) ** 2 / values, 0).sum(axis=1)
-    return np.where(counts.sum(axis=1) == terms, wald / terms / inference.correction, np.nan)
-
-
-def _collinearity(inference: Inference) -> list[_Check]:
-    moments, raw = inference.solution.moments, inference.raw
-    vif = np.fmax.reduce(inference.vif, axis=1, initial=np.nan)
-    condition = np.full(len(vif), np.nan)
-    if not moments.design.absorbed and not inference.penalised:
-        # The largest eigenvalues of X'X and of its inverse are accurate where the smallest is not.
-        products = (
-            moments.unshifted(moments.products.hi) * raw.reported[:, :, None] * raw.reported[:, None, :]
-        )
-        pair = (products, raw.inverse_root @ raw.inverse_root.transpose(0, 2, 1))
-        largest = [np.sqrt(np.linalg.eigvalsh(np.nan_to_num(matrix))[:, -1]) for matrix in pair]
-        condition = np.where(raw.reported.any(axis=1), largest[0] * largest[1], np.nan)
-    scales = (
-        ((vif > 10) & (condition > 30), _FAILURES["collinear"]),
-        (condition > 30, "large only through the terms' units"),
+def _adjusted_r2(inference: Inference) -> _Check:
+    r2 = statistics.adjusted_r2(inference)
+    return _Check(
+        name="adjusted_r2",
+        statistic=r2,
+        verdicts={
+            "explains_almost_none": r2 < 0.1,
+            "explains_under_half": r2 < 0.5,
+            "explains_most": r2 < 0.9,
+        },
+        otherwise="explains_nearly_all",
     )
-    return [
-        _Check(
-            "max_vif",
-            vif,
-            None,
-            "each term brings information of its own",
-            ((vif > 10, _FAILURES["collinear"]),),
-        ),
-        _Check("condition_number", condition, None, "the terms are well apart", scales),
-    ]
 
 
-def _autocorrelation(statistic: Floats | None, groups: int) -> _Check:
-    if statistic is None:
-        return _Check(
-            "durbin_watson", np.full(groups, np.nan), None, "", (), "no --time or key orders the rows"
-        )
-    verdicts = (
-        (statistic < 1.5, _FAILURES["autocorrelated"]),
-        (statistic > 2.5, _FAILURES["alternating"]),
+def _collinearity(inference: Inference) -> Iterator[_Check]:
+    largest_vif = np.fmax.reduce(inference.vif, axis=1, initial=np.nan)
+    inflated = largest_vif > _HIGH_VIF
+    yield _Check(
+        name="max_vif", statistic=largest_vif, verdicts={"collinear": inflated}, otherwise="distinct"
     )
-    return _Check("durbin_watson", statistic, None, "no sign that neighbouring rows miss alike", verdicts)
+
+    condition = statistics.condition_number(inference)
+    ill_conditioned = condition > _HIGH_CONDITION
+    yield _Check(
+        name="condition_number",
+        statistic=condition,
+        verdicts={"collinear": ill_conditioned & inflated, "large_by_units": ill_conditioned},
+        otherwise="well_conditioned",
+    )
+
+
+def _autocorrelation(durbin_watson: Floats | None, groups: int) -> _Check:
+    statistic = np.full(groups, np.nan) if durbin_watson is None else durbin_watson
+    return _Check(
+        name="durbin_watson",
+        statistic=statistic,
+        verdicts={
+            "autocorrelated": statistic < _LOW_DURBIN_WATSON,
+            "alternating": statistic > _HIGH_DURBIN_WATSON,
+        },
+        otherwise="uncorrelated",
+        if_undefined="unordered" if durbin_watson is None else "undefined",
+    )
 
 
 def _heteroscedasticity(plain: Solution, residuals: Residuals, robust: bool) -> _Check:
-    """Koenker's form: n times the R² of the squared residuals on the design."""
-    fit, n = plain.fit, plain.fit.rows
-    along, explained = np.einsum("gi,gij->gj", residuals.spread, fit.inverse_root), np.zeros(len(n))
-    if cells := fit.fixed_effects:
-        along -= sums_by(cells.group, len(n), list(cells.offset.T * residuals.cell_spread))
-        explained = plain.moments.sum_cells(residuals.cell_spread**2 * cells.leverage)
-    explained = explained + (np.where(fit.estimable, along, 0.0) ** 2).sum(axis=1)
-    squares, fourths = residuals.powers[:, 1], residuals.powers[:, 3]
-    total = fourths - squares**2 / n
-    statistic = n * np.maximum(explained - (squares - n) ** 2 / n, 0) / total
-    defined = plain.moments.design.has_constant & (plain.rank > 1) & (plain.rank < n) & (total > 1e-12 * n)
-    statistic = np.where(defined, statistic, np.nan)
-    p = chi2_tail(statistic, plain.rank - 1)
-    allowed = "the size of the misses varies with the terms; the standard errors allow for it"
-    uneven = ((p < SIGNIFICANT, allowed if robust else _FAILURES["heteroscedastic"]),)
-    return _Check("breusch_pagan", statistic, p, "the misses are of even size", uneven)
+    test = statistics.breusch_pagan(plain, residuals)
+    return _Check(
+        name="breusch_pagan",
+        statistic=test.statistic,
+        p_value=test.p_value,
+        verdicts={"allowed_for" if robust else "heteroscedastic": test.p_value < SIGNIFICANT},
+        otherwise="homoscedastic",
+    )
 
 
-def _normality(n: Floats, residuals: Residuals) -> _Check:
-    mean, m2, m3, m4 = (residuals.powers / n[:, None]).T
-    variance = m2 - mean**2
-    skewness = (m3 - 3 * mean * m2 + 2 * mean**3) / variance**1.5
-    kurtosis = (m4 - 4 * mean * m3 + 6 * mean**2 * m2 - 3 * mean**4) / variance**2
-    statistic = n / 6 * (skewness**2 + (kurtosis - 3) ** 2 / 4)
-    p = chi2_tail(statistic, np.full(len(n), 2.0))
-    odd = ((p < SIGNIFICANT, _FAILURES["not_normal"]),)
-    return _Check("jarque_bera", statistic, p, "the misses look normal", odd)
+def _normality(rows: Floats, residuals: Residuals) -> _Check:
+    test = statistics.jarque_bera(rows, residuals)
+    return _Check(
+        name="jarque_bera",
+        statistic=test.statistic,
+        p_value=test.p_value,
+        verdicts={"not_normal": test.p_value < SIGNIFICANT},
+        otherwise="normal",
+    )

@@ -1,35 +1,24 @@
-"""The coefficients as R reports them: of the raw columns, with standard errors, tests and VIFs."""
+"""How certain the coefficients are: their variances, their variance inflation, and the test of them all.
+
+G is `RawSolution.inverse_root`, with G G' = (X'WX)⁻¹, and M is `Meat.scores`. Arrays have the groups first.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 
-from pipeline.dataset.columns import listed
 from pipeline.evaluate.covariance import Meat
 from pipeline.fitting.solve import Solution
-from pipeline.formula.terms import Term
-from pipeline.linalg.arrays import Floats, Ints, Mask, times_groups
-from pipeline.linalg.distributions import t_quantile, t_tails
-from pipeline.linalg.double import Double
+from pipeline.linalg.arrays import Floats, times_groups
+
+# An eigenvalue below this share of the largest is rounding.
+_ZERO_EIGENVALUE = 1e-13
 
 
-@dataclass(frozen=True)
-class _Raw:
-    """A solution in terms of the unshifted columns, in which each unreported term's coefficient is zero."""
-
-    estimates: Floats  # shape (groups, width)
-    inverse_root: Floats  # shape (groups, width, width): G, with G G' the inverse of X'WX
-    dependencies: Floats  # column j, if it was dropped, holds a combination of columns that is zero
-    reported: Mask
-    cell_effects: Floats
-    cell_offsets: Floats
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Inference:
-    """`meat` is None for classic errors. A `penalised` fit has none at all."""
+    """`meat` is None for classic standard errors. A `penalised` fit has none at all."""
 
     solution: Solution
     meat: Meat | None
@@ -38,182 +27,141 @@ class Inference:
 
     @cached_property
     def df_resid(self) -> Floats:
-        return self.meat.clusters - 1 if self.meat and self.clustered else self.solution.fit.df_resid
+        """The degrees of freedom of the t and F tests: n - k, or one less than the clusters."""
+        if self.meat and self.clustered:
+            return self.meat.clusters - 1
+        return self.solution.fit.df_resid
 
     @cached_property
     def correction(self) -> Floats:
-        """HC1's and CR1's factor for small samples; zero for an exact fit."""
+        """The small-sample factor for C clusters, C / (C - 1) · (n - 1) / (n - k). Zero for an exact fit.
+
+        That is CR1's. With each row a cluster it is n / (n - k), which is HC1's.
+        """
         fit = self.solution.fit
         clusters = self.meat.clusters if self.meat else fit.rows
         factor = clusters / (clusters - 1) * (fit.rows - 1) / fit.df_resid
-        return np.where((clusters > 1) & (fit.df_resid > 0), factor * (fit.variance > 0), np.nan)
+        factor = np.where(fit.variance > 0, factor, 0.0)
+        return np.where((clusters > 1) & (fit.df_resid > 0), factor, np.nan)
 
     @cached_property
     def inverse_diagonal(self) -> Floats:
-        return np.where(self.raw.reported, (self.raw.inverse_root**2).sum(axis=2), np.nan)
+        """The diagonal of (X'WX)⁻¹: shape (groups, width), NaN for a column that is not reported."""
+        raw = self.solution.raw
+        return np.where(raw.reported, np.einsum("gij,gij->gi", raw.inverse_root, raw.inverse_root), np.nan)
+
+    @cached_property
+    def variance(self) -> Floats:
+        """Of each coefficient: the diagonal of s² G G', or of correction · G M G'. Shape (groups, width)."""
+        if self.penalised:
+            return np.full_like(self.inverse_diagonal, np.nan)
+        if self.meat is None:
+            return self.inverse_diagonal * self.solution.fit.variance[:, None]
+        root = self.solution.raw.inverse_root
+        sandwich: Floats = np.einsum("gij,gij->gi", root @ self.meat.scores, root)
+        return sandwich * self.correction[:, None]
 
     @cached_property
     def vif(self) -> Floats:
-        """1 / (1 - R²) of each column on the others: about its mean only where those hold a constant."""
-        moments, design = self.solution.moments, self.solution.moments.design
+        """1 / (1 - R²) of each column on the others, which is its variation times (X'WX)⁻¹'s diagonal.
+
+        The variation is about the mean only where the other columns hold a constant. Shape (groups, width).
+        """
+        moments, design = self.solution.moments, self.solution.design
         if self.penalised:
             return np.full_like(self.inverse_diagonal, np.nan)
-        centred = design.has_constant & ~design.constant_columns
-        variation = np.where(centred, moments.raw_variation, moments.squares[:, :-1])
-        variation[:, : design.formula.has_intercept] = np.nan
+        others_hold_constant = design.has_constant & ~design.constant_columns
+        variation = np.where(others_hold_constant, moments.raw_variation, moments.squares)
+        if design.formula.has_intercept:
+            variation[:, 0] = np.nan
         return self.inverse_diagonal * variation
 
     @cached_property
-    def raw(self) -> _Raw:
-        solution, design = self.solution, self.solution.moments.design
-        fit, shifted = solution.fit, solution.basis[:, :-1]
-        basis = Double(shifted.hi.copy(), shifted.lo.copy())
-        for row, column, entry in design.shift(-1):
-            basis[:, row] += shifted[:, column] * Double.nearest(entry)
-        if design.target_centre:
-            basis[:, 0, -1] -= Double.of(np.array(design.target_centre))
-        vectors, dependencies, reported = basis.hi, basis.hi.copy(), fit.estimable.copy()
-        cells = fit.fixed_effects
-        group = solution.moments.cell_group
-        # A cell's effect moves with the dense coefficients, and so is treated as one more row of the basis.
-        by_cell = np.zeros((0, design.width + 1))
-        if cells is not None:
-            scale = 1 / np.diagonal(fit.inverse_root, axis1=1, axis2=2)
-            by_cell = np.column_stack([-cells.offset * scale[group], -cells.effect])
-        for j in np.flatnonzero((~fit.estimable[fit.solved]).any(axis=0)).tolist():
-            # Adding a multiple of a dependency changes no prediction, and so can zero the unreported term.
-            pivot = self._unreported(j, vectors[:, :, j], reported)
-            at = np.arange(len(pivot)), pivot
-            dropped = ~fit.estimable[:, j] & fit.solved
-            reported[dropped, j], reported[dropped, pivot[dropped]] = True, False
-            multiple = np.where(dropped[:, None], vectors[at] / vectors[(*at, j)][:, None], 0.0)
-            multiple[:, j] = 0.0
-            if multiple.any():
-                vectors -= vectors[:, :, j, None] * multiple[:, None, :]
-                by_cell -= by_cell[:, j, None] * multiple[group]
-        root = np.where(fit.estimable, 1 / np.sqrt(solution.pivots[:, :-1]), 0.0)
-        return _Raw(
-            0.0 - vectors[:, :, -1],
-            vectors[:, :, :-1] * root[:, None, :],
-            dependencies,
-            reported,
-            0.0 - by_cell[:, -1],
-            -by_cell[:, :-1] * root[group],
-        )
+    def cell_variance(self) -> Floats:
+        """Of each fixed effect, mean(y) - mean(x)'b: shape (cells,).
 
-    def _unreported(self, j: int, dependency: Floats, reported: Mask) -> Ints:
-        """Column j itself; but in a segment without a factor's first level, the first that it has."""
+        With h one over the cell's weight, and o its mean row times G:
+
+            classic   s² (h + o'o)
+            robust    correction · Σ (h t - o'z)² = correction · (h² Σt² - 2h o'Σtz + o'M o)
+
+        The sums are over clusters: t is the cluster's Σw e within the cell, and z its score.
+        """
+        solution, meat = self.solution, self.meat
+        group, offsets = solution.grouping.cell_group, solution.raw.cell_offsets
+        if self.penalised:
+            return np.full(len(group), np.nan)
+        if meat is None:
+            return self._cell_inverse_diagonal * solution.fit.variance[group]
+        h = self._cell_leverage
+        through_slopes = times_groups(offsets, group, meat.scores) - 2 * h[:, None] * meat.cell_scores
+        sandwich: Floats = h**2 * meat.cell_squares + (through_slopes * offsets).sum(axis=1)
+        return sandwich * self.correction[group]
+
+    @cached_property
+    def cell_vif(self) -> Floats:
+        """`vif`, for each fixed effect: shape (cells,)."""
         moments = self.solution.moments
-        pivot = np.full(len(dependency), j)
-        span = next(span for span in moments.design.spans if span.start <= j < span.start + span.size)
-        if len(span.codes) != 1 or not span.codes[0].start or not moments.grouping.by_segment:
-            return pivot
-        present = moments.squares[:, span.columns] > 0
-        whole = (np.isclose(dependency[:, span.columns], 1.0) | ~present).all(axis=1) & present[
-            :, j - span.start
-        ]
-        first = span.start + present.argmax(axis=1)
-        return np.where(whole & reported[np.arange(len(first)), first], first, pivot)
+        if self.penalised:
+            return np.full_like(moments.cell_weight, np.nan)
+        others_hold_constant = self.solution.design.constant_columns.any()
+        variation = moments.cell_variation if others_hold_constant else moments.cell_weight
+        return self._cell_inverse_diagonal * variation
 
-    def table(self, segments: list[str]) -> pl.DataFrame:
-        """In the order of the segments, and within each of the formula."""
-        fit, design = self.solution.fit, self.solution.moments.design
-        group, column = np.nonzero(np.broadcast_to(fit.solved[:, None], fit.estimable.shape))
-        if self.meat:
-            variance = ((self.raw.inverse_root @ self.meat.scores) * self.raw.inverse_root).sum(
-                axis=2
-            ) * self.correction[:, None]
+    @cached_property
+    def tested_terms(self) -> Floats:
+        """How many coefficients the F test holds to zero: all but the constant."""
+        return self.solution.rank - int(self.solution.design.has_constant)
+
+    @cached_property
+    def total_squares(self) -> Floats:
+        """What R² measures the errors against: about the mean, or about zero where there is no constant."""
+        moments = self.solution.moments
+        total = moments.target_variation if self.solution.design.has_constant else moments.target_squares
+        return np.where(total > 0, total, np.nan)
+
+    @cached_property
+    def f_statistic(self) -> Floats:
+        """(total - SSE) / q / s² for q tested terms, or Wald's form under a robust covariance."""
+        fit, terms = self.solution.fit, self.tested_terms
+        if self.penalised:
+            return np.full(len(terms), np.nan)
+        if self.meat is None:
+            explained = np.maximum(self.total_squares - fit.variance * fit.df_resid, 0)
+            statistic = explained / terms / fit.variance
         else:
-            variance = self.inverse_diagonal * fit.variance[:, None]
-        reported = self.raw.reported[group, column]
-        estimates = np.where(reported, self.raw.estimates[group, column], np.nan)
-        places = [design.formula.terms.index(span.term) for span in design.spans for _ in range(span.size)]
-        table = self._rows(group, estimates, variance[group, column], self.vif[group, column]).with_columns(
-            term=pl.Series(design.names, dtype=pl.String).gather(column),
-            place=pl.Series(places, dtype=pl.Int64).gather(column),
-            note=pl.repeat(None, len(group), dtype=pl.String, eager=True).scatter(
-                np.flatnonzero(~reported),
-                pl.Series(map(self._note, group[~reported], column[~reported]), dtype=pl.String),
-            ),
-        )
-        if design.absorbed:
-            table = pl.concat([table, self._cell_rows()], how="diagonal").sort(
-                "group", "place", maintain_order=True
-            )
-        return table.with_columns(segment=pl.Series(segments).gather(table["group"])).drop("group", "place")
+            statistic = self._wald(self.meat) / terms / self.correction
+        return np.where(terms > 0, statistic, np.nan)
 
-    def _cell_rows(self) -> pl.DataFrame:
-        moments, fit, design = self.solution.moments, self.solution.fit, self.solution.moments.design
-        cells, factor, offsets, group = (
-            fit.fixed_effects,
-            design.absorbed,
-            self.raw.cell_offsets,
-            moments.cell_group,
-        )
-        assert cells
-        assert factor
-        inverse = cells.leverage + (offsets**2).sum(axis=1)
-        variance = inverse * fit.variance[group]
-        if meat := self.meat:
-            across = (
-                times_groups(offsets, group, meat.scores) - 2 * cells.leverage[:, None] * meat.cell_scores
-            )
-            variance = (
-                meat.cell_squares * cells.leverage**2 + (across * offsets).sum(axis=1)
-            ) * self.correction[group]
-        centred = design.constant_columns.any()
-        variation = moments.cell_variation if centred else moments.cross_products.gram.cell_weight.hi
-        vif = inverse * variation * (np.nan if self.penalised else 1)
-        names = f"{factor.label}[" + pl.Series(design.levels[factor].labels).gather(cells.level) + "]"
-        return (
-            self._rows(group, self.raw.cell_effects, variance, vif)
-            .with_columns(
-                term=names, place=pl.lit(design.formula.terms.index(Term(((factor, 1),))), pl.Int64)
-            )
-            .filter(~moments.grouping.reference & fit.solved[group])
-        )
+    def _wald(self, meat: Meat) -> Floats:
+        """c' M⁺ c, where c = F⁻¹b are the coefficients in the coordinates of M, less the constant's part.
 
-    def _rows(self, group: Ints, estimate: Floats, variance: Floats, vif: Floats) -> pl.DataFrame:
-        error = np.where(np.isnan(estimate) | self.penalised, np.nan, np.sqrt(np.maximum(variance, 0)))
-        t = np.where(error > 0, estimate / error, np.nan)
-        margin = t_quantile(self.df_resid)[group] * error
-        return pl.DataFrame(
-            {
-                "group": group,
-                "estimate": estimate,
-                "std_error": error,
-                "t_value": t,
-                "p_value": t_tails(t, self.df_resid[group]),
-                "estimate_low": estimate - margin,
-                "estimate_high": estimate + margin,
-                "vif": vif,
-            },
-            nan_to_null=True,
-        )
-
-    def _note(self, group: int, column: int) -> str:
-        moments, fit = self.solution.moments, self.solution.fit
-        design = moments.design
-        if fit.estimable[group, column]:
-            return "the reference level in this segment"
-        if not self._norms[group, column]:
-            return "zero in every fitted row"
-        sizes = np.abs(self.raw.dependencies[group, :column, column]) * self._norms[group, :column]
-        size = np.sqrt(moments.squares[group, column]) or self._norms[group, column]
-        names = [design.names[k] for k in np.flatnonzero(sizes > 1e-6 * size)]
-        if design.absorbed and self._varies_by_cell[group, column]:
-            names.append(design.absorbed.label)
-        return f"a linear combination of {listed(names, 8)}" if names else "zero in every fitted row"
-
-    @cached_property
-    def _norms(self) -> Floats:
-        moments = self.solution.moments
-        return np.sqrt(np.abs(np.diagonal(moments.unshifted(moments.products.hi), axis1=1, axis2=2)))
-
-    @cached_property
-    def _varies_by_cell(self) -> Mask:
-        fit = self.solution.fit
-        varies = np.zeros(fit.estimable.shape, bool)
+        NaN where M has too low a rank, and with fixed effects, whose whole covariance is never formed.
+        """
+        fit, design = self.solution.fit, self.solution.design
         if fit.fixed_effects is not None:
-            np.logical_or.at(varies, fit.fixed_effects.group, np.abs(fit.fixed_effects.offset) > 1)
-        return varies
+            return np.full(len(fit.solved), np.nan)
+        effects = np.linalg.solve(fit.inverse_root, fit.coefficients[:, :, None])
+        covariance = meat.scores
+        if design.has_constant:
+            constant = np.linalg.solve(
+                fit.inverse_root, (design.constant_columns & fit.estimable)[:, :, None]
+            )
+            constant /= np.linalg.norm(constant, axis=1, keepdims=True)
+            without_constant = np.eye(design.width) - constant * constant.transpose(0, 2, 1)
+            effects = without_constant @ effects
+            covariance = without_constant @ covariance @ without_constant
+        eigenvalues, eigenvectors = np.linalg.eigh(np.nan_to_num(covariance))
+        nonzero = eigenvalues > _ZERO_EIGENVALUE * eigenvalues[:, -1:]
+        along_each = (eigenvectors * effects).sum(axis=1)
+        wald = np.where(nonzero, along_each**2 / eigenvalues, 0).sum(axis=1)
+        return np.where(nonzero.sum(axis=1) == self.tested_terms, wald, np.nan)
+
+    @property
+    def _cell_leverage(self) -> Floats:
+        cells = self.solution.fit.fixed_effects
+        return np.zeros(0) if cells is None else cells.leverage
+
+    @cached_property
+    def _cell_inverse_diagonal(self) -> Floats:
+        return np.asarray(self._cell_leverage + (self.solution.raw.cell_offsets**2).sum(axis=1))

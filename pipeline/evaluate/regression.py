@@ -6,12 +6,13 @@ import polars as pl
 
 from pipeline.dataset.sorting import sort
 from pipeline.evaluate import drift
+from pipeline.evaluate.checks.serial import durbin_watson
+from pipeline.evaluate.coefficients import coefficient_table
 from pipeline.evaluate.covariance import meat
 from pipeline.evaluate.diagnostics import diagnose, failed_checks
 from pipeline.evaluate.evaluation import Evaluation
 from pipeline.evaluate.inference import Inference
 from pipeline.evaluate.metrics import metrics_table
-from pipeline.evaluate.serial import durbin_watson
 from pipeline.evaluate.summary import RunSummary
 from pipeline.evaluate.validation import validate
 from pipeline.evaluate.warnings import findings_of
@@ -37,7 +38,9 @@ def evaluate(
     labels = PerFit([""], plan.segments.levels.labels)
     inferences = _infer(trained, plan.spec)
     profile, shifts = drift.measure(plan.rows, design.formula, previous_profile)
-    plain = solve_all(trained.training, None) if plan.spec.weights or plan.spec.ridge else trained.solutions
+    plain = trained.solutions
+    if plan.spec.weights or plan.spec.ridge:
+        plain = solve_all(trained.training, ModelSpec(formula=plan.spec.formula))
     serial = _serial_correlation(plain, plan, predictions, assessment)
     checks = inferences.map(diagnose, plain, assessment.residuals, serial, labels)
     frames = [frame for frame in (checks.pooled, shifts, checks.segmented) if frame is not None]
@@ -57,7 +60,7 @@ def evaluate(
     )
     return Evaluation(
         metrics=pl.concat([train, test.metrics]),
-        coefficients=pl.concat(inferences.map(Inference.table, labels)),
+        coefficients=pl.concat(inferences.map(coefficient_table, labels)),
         diagnostics=diagnostics,
         summary=summary,
         profile=profile,

@@ -76,17 +76,15 @@ def _warning(code: str, text: str) -> Finding:
 
 def _degenerate(pooled: Inference) -> Iterator[Finding]:
     """Fits that can be made, but whose figures do not mean what they seem to."""
-    moments, fit = pooled.solution.moments, pooled.solution.fit
+    design, moments, fit = pooled.solution.design, pooled.solution.moments, pooled.solution.fit
     if not moments.target_variation[0]:
-        yield _warning(
-            "constant_target", f"{moments.design.formula.target.column} is the same in every fitted row."
-        )
+        yield _warning("constant_target", f"{design.formula.target.column} is the same in every fitted row.")
     elif not fit.df_resid[0]:
         yield _warning(
             "saturated",
             "The model has as many terms as rows, so it passes through each of them and proves nothing.",
         )
-    if single := [factor.label for factor, levels in moments.design.levels.items() if len(levels) == 1]:
+    if single := [factor.label for factor, levels in design.levels.items() if len(levels) == 1]:
         yield _warning(
             "single_level", f"With only one level in the fitted rows, {listed(single)} can explain nothing."
         )
@@ -100,12 +98,12 @@ def _degenerate(pooled: Inference) -> Iterator[Finding]:
 def _leaks(inference: Inference) -> list[str]:
     """Where the fit is near perfect, the columns that it could not be without. A date is always known."""
     moments, fit = inference.solution.moments, inference.solution.fit
-    design, own = moments.design, fit.solved & (fit.df_resid > 0)
+    design, own = inference.solution.design, fit.solved & (fit.df_resid > 0)
     total, error = moments.target_variation[own].sum(), (fit.variance * fit.df_resid)[own].sum()
     if not error < (1 - _NEAR_PERFECT) * total:
         return []
     # What dropping each column alone would add to the squared error.
-    losses = np.nansum((inference.raw.estimates**2 / inference.inverse_diagonal)[own], axis=0)
+    losses = np.nansum((inference.solution.raw.estimates**2 / inference.inverse_diagonal)[own], axis=0)
     by_column = dict.fromkeys(design.formula.inputs, 0.0)
     for span in design.spans:
         for variable, _ in span.term.powers:

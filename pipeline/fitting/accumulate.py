@@ -22,14 +22,30 @@ from pipeline.model.per_fit import PerFit
 MAX_NUMBERS = 25_000_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Grouping:
-    """How rows are divided among fits: all in one, or by segment; and the cells of the absorbed factor."""
+    """How rows are divided among fits: all in one group, or in one for each segment.
+
+    A cell is one level of the absorbed factor in one group.
+    """
 
     by_segment: bool
     groups: int
-    cells: Ints | None
-    reference: Mask
+    cells: Ints | None  # their sorted keys; see `cell_key`
+    reference: Mask  # shape (cells,): whether each is its group's reference level
+
+    @property
+    def cell_group(self) -> Ints:
+        return np.zeros(0, np.int64) if self.cells is None else self.cells // MAX_LEVELS
+
+    @property
+    def fixed_effects(self) -> Floats:
+        """How many each group has."""
+        return self.sum_cells(~self.reference)
+
+    def sum_cells(self, values: Floats | Mask) -> Floats:
+        """From a value for each cell, the total for each group."""
+        return sums_by(self.cell_group, self.groups, [values])[:, 0]
 
 
 @dataclass(frozen=True)
@@ -37,15 +53,17 @@ class CrossProducts:
     """`gram` has the design's columns, the response, and, without an intercept, a column of ones."""
 
     gram: Gram
-    totals: Floats  # shape (groups, 2): the rows, and the weighted sum of the target
+    rows: Floats  # shape (groups,)
+    target_sum: Floats  # shape (groups,): weighted, and on the target's own scale
 
     def __add__(self, other: "CrossProducts") -> "CrossProducts":
-        return CrossProducts(self.gram + other.gram, self.totals + other.totals)
+        return CrossProducts(
+            self.gram + other.gram, self.rows + other.rows, self.target_sum + other.target_sum
+        )
 
     def pooled(self) -> "CrossProducts":
-        return CrossProducts(
-            replace(self.gram, products=self.gram.products.total()), self.totals.sum(0, keepdims=True)
-        )
+        total = replace(self.gram, products=self.gram.products.total())
+        return CrossProducts(total, self.rows.sum(keepdims=True), self.target_sum.sum(keepdims=True))
 
 
 @dataclass(frozen=True)
@@ -103,11 +121,12 @@ def _grouping(rows: Dataset, encoder: Encoder, row_filter: RowFilter | None, by_
 
     cells = check(np.arange(len(design.levels[factor]) if factor else 0))
     if not factor:
-        return Grouping(by_segment, groups, None, np.zeros(0, bool))
+        return Grouping(by_segment=by_segment, groups=groups, cells=None, reference=np.zeros(0, bool))
     if by_segment:
         cells = check(rows.map_reduce(cells_of, lambda a, b: check(np.union1d(a, b))))
     first = np.diff(cells // MAX_LEVELS, prepend=-1) > 0
-    return Grouping(by_segment, groups, cells, first & design.has_reference(Term(((factor, 1),)), factor))
+    reference = first & design.has_reference(Term(((factor, 1),)), factor)
+    return Grouping(by_segment=by_segment, groups=groups, cells=cells, reference=reference)
 
 
 def _accumulate(
@@ -116,8 +135,8 @@ def _accumulate(
     sample = encoded.sample(chosen, grouping.by_segment)
     sample = sample if weighted else sample.unweighted()
     actual = sample.weighted(sample.take(encoded.inputs.actual))
-    totals = sums_by(sample.group, grouping.groups, [np.ones_like(actual), actual])
-    return CrossProducts(_gram(sample, grouping, encoder.design.formula.has_intercept), totals)
+    rows, target_sum = sums_by(sample.group, grouping.groups, [np.ones_like(actual), actual]).T
+    return CrossProducts(_gram(sample, grouping, encoder.design.formula.has_intercept), rows, target_sum)
 
 
 def _gram(sample: RegressionData, grouping: Grouping, has_intercept: bool) -> Gram:

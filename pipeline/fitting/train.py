@@ -9,7 +9,7 @@ from pipeline.dataset.columns import Columns
 from pipeline.dataset.rows import Batch, Dataset, RowFilter
 from pipeline.fitting.accumulate import Training, encode
 from pipeline.fitting.learn_design import TooFewRows, learn_design, with_fills
-from pipeline.fitting.solve import Moments, Solution, solve
+from pipeline.fitting.solve import Solution, solve
 from pipeline.formula.binding import bind
 from pipeline.linalg.arrays import Floats, sums_by
 from pipeline.model.encoder import Encoder, Segments
@@ -63,11 +63,10 @@ def train(rows: Dataset, spec: ModelSpec, segments: Segments, row_filter: RowFil
     return Trained(training, solutions, Model(columns, encoder, fits.pooled, fits.segmented))
 
 
-def solve_all(training: Training, spec: ModelSpec | None) -> PerFit[Solution]:
-    """Without a `spec`: unweighted, unpenalised and exact."""
-    cross_products = training.accumulate(weighted=spec is not None)
-    moments = cross_products.map(partial(Moments, training.encoder.design), training.groupings)
-    return moments.map(partial(solve, columns=training.rows.columns, spec=spec))
+def solve_all(training: Training, spec: ModelSpec) -> PerFit[Solution]:
+    cross_products = training.accumulate(weighted=spec.weights is not None)
+    solve_one = partial(solve, design=training.encoder.design, columns=training.rows.columns, spec=spec)
+    return cross_products.map(solve_one, training.groupings)
 
 
 def _from_residuals(training: Training, solutions: PerFit[Solution], spec: ModelSpec) -> PerFit[Solution]:

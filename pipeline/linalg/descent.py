@@ -22,25 +22,26 @@ class Descent:
 
 
 def descend(
+    *,
     products: Floats,
     free: Mask,
     weight: Floats,
-    minimum: tuple[Floats, Floats],
+    best_slopes: Floats,
+    least_error: Floats,
     learning_rate: float | None,
     iterations: int | None,
 ) -> Descent:
     """Descend from zero on features scaled to unit variance.
 
-    `products` has shape (groups, k + 1, k + 1), with the target last. Only `free` columns move. `minimum`
-    holds the exact slopes and their squared errors, by which convergence is judged rather than guessed.
+    `products` has shape (groups, k + 1, k + 1), with the target last. Only `free` columns move.
+    Convergence is judged by the exact `best_slopes` and their `least_error`, rather than guessed.
     """
-    best, least = minimum
     weight = np.where(weight > 0, weight, 1.0)
     spread = np.sqrt(np.maximum(np.diagonal(products, axis1=1, axis2=2), 0) / weight[:, None])
     inverse = np.divide(1.0, spread[:, :-1], out=np.zeros(free.shape), where=free)
     hessian = products[:, :-1, :-1] * inverse[:, :, None] * inverse[:, None, :] / weight[:, None, None]
     pull = (products[:, :-1, -1] * inverse / weight[:, None])[:, :, None]
-    goal = (best * spread[:, :-1] * free)[:, :, None]
+    goal = (best_slopes * spread[:, :-1] * free)[:, :, None]
     unit = np.where(spread[:, -1] > 0, spread[:, -1], 1.0)[:, None, None]
     curvature = np.linalg.eigvalsh(hessian).max(axis=1, initial=1.0)
     rate = (1 / curvature if learning_rate is None else np.full_like(curvature, learning_rate))[:, None, None]
@@ -52,7 +53,7 @@ def descend(
     costs: list[tuple[int, float]] = []
     step, last = 0, iterations or DEFAULT_ITERATIONS
     while True:
-        costs.append((step, float((least + excess(theta)).sum() / (2 * weight.sum()))))
+        costs.append((step, float((least_error + excess(theta)).sum() / (2 * weight.sum()))))
         distance = float(np.abs((theta - goal) / unit).max(initial=0))
         if not costs[-1][1] <= 2 * costs[0][1] + 1e-300:
             raise InputError(

@@ -38,6 +38,9 @@ class Double:
     def __setitem__(self, index: Any, value: "Double") -> None:
         self.hi[index], self.lo[index] = value.hi, value.lo
 
+    def copy(self) -> "Double":
+        return Double(self.hi.copy(), self.lo.copy())
+
     def transpose(self, *axes: int) -> "Double":
         """A copy, laid out in the new order."""
         return Double(self.hi.transpose(axes).copy(), self.lo.transpose(axes).copy())
@@ -66,7 +69,7 @@ class Double:
 
     def total(self) -> "Double":
         """The sum over the first axis, which is kept."""
-        rest = Double(self.hi.copy(), self.lo.copy())
+        rest = self.copy()
         while half := len(rest.hi) // 2:
             rest[:half] += rest[-half:]
             rest = rest[:-half]

@@ -24,6 +24,11 @@ class Elimination:
     estimable: Mask
     tolerance: Floats  # the largest norm of a column's residual that counts as zero
 
+    @property
+    def solution(self) -> Double:
+        """The last column's coefficients on the others: shape (groups, width - 1)."""
+        return self.basis[:, :-1, -1].scaled(-1.0)
+
 
 def eliminate(products: Double, noise: Floats) -> Elimination:
     """Drop a column if `noise`, the norm of each column's rounding error, could explain its residual."""

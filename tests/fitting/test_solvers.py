@@ -7,7 +7,10 @@ import pytest
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import StandardScaler
 
+from pipeline.errors import InputError
 from pipeline.fitting import learn_design
+from pipeline.fitting.solvers import SOLVERS, solver_for
+from pipeline.model.spec import ModelSpec
 from tests.fitting.oracle import Oracle, check_run, close, coefficients, metrics, seeded, term_name
 
 
@@ -45,6 +48,7 @@ def test_ridge(fit, monkeypatch, formula, spelled, rows, options):
             close(metrics(result, "test")["mse"], np.average((y - alone) ** 2, weights=weight))
 
 
+@pytest.mark.parametrize("solver", SOLVERS)
 @pytest.mark.parametrize(
     ("formula", "options"),
     [
@@ -52,8 +56,13 @@ def test_ridge(fit, monkeypatch, formula, spelled, rows, options):
         ("log(y) ~ x + z - 1", {"std_errors": "robust"}),
     ],
 )
-def test_descent_reaches_least_squares(fit, formula, options):
-    check_run(fit, seeded(), formula, solver="gd", **options)
+def test_every_solver_reaches_least_squares(fit, solver, formula, options):
+    check_run(fit, seeded(), formula, solver=solver, **options)
+
+
+def test_a_setting_that_the_solver_does_not_support_is_refused():
+    with pytest.raises(InputError, match="--learning-rate needs --solver gd"):
+        solver_for(ModelSpec(formula="y ~ x", solver="ols", learning_rate=0.1))
 
 
 def test_descent_beside_a_large_factor(fit, monkeypatch):

@@ -1,0 +1,1 @@
+"""The statistics and the searches that may give a reason to doubt a fit."""
