@@ -1,4 +1,4 @@
-"""Finds a server's programs: MySQL from conda-forge, in the user's cache; MariaDB from the system."""
+"""Finds the servers and their clients: MySQL from conda-forge, in the user's cache; MariaDB from the system."""
 
 import asyncio
 import fcntl
@@ -12,9 +12,21 @@ from tests.servers.server import ServerError
 
 
 def mysqld(version: str) -> str:
+    return str(_installed("mysql-server", version, f"mysql-{version}") / "mysqld")
+
+
+def client(program: str, version: str) -> str:
+    """`mysql` or `mysqldump`, of the same make and version as the server."""
+    if version == "mariadb":
+        return mariadb({"mysql": "mariadb", "mysqldump": "mariadb-dump"}[program])
+    return str(_installed("mysql-client", version, f"mysql-client-{version}") / program)
+
+
+def _installed(package: str, version: str, folder: str) -> Path:
+    """The folder of the package's programs."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pipeline-tests"
     cache.mkdir(parents=True, exist_ok=True)
-    prefix = cache / f"mysql-{version}"
+    prefix = cache / folder
     complete = prefix / ".complete"
     # Parallel test workers all arrive here at once.
     with (cache / "lock").open("w") as lock:
@@ -22,14 +34,14 @@ def mysqld(version: str) -> str:
         if not complete.exists():
             shutil.rmtree(prefix, ignore_errors=True)
             # In a process of its own, so that rattler's threads do not outlive the installation.
-            command = [sys.executable, "-m", __name__, f"mysql-server {version}.*", str(prefix)]
+            command = [sys.executable, "-m", __name__, f"{package} {version}.*", str(prefix)]
             done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
             if not complete.exists():
                 raise ServerError(
-                    f"could not install MySQL {version} from conda-forge. Set PIPELINE_TEST_SERVER to "
-                    f"container, or to the URL of a server.\n{done.stderr[-2000:]}"
+                    f"could not install {package} {version} from conda-forge. In place of a server, set "
+                    f"PIPELINE_TEST_SERVER to container or to a URL.\n{done.stderr[-2000:]}"
                 )
-    return str(prefix / "bin" / "mysqld")
+    return prefix / "bin"
 
 
 def mariadb(program: str) -> str:
@@ -38,7 +50,7 @@ def mariadb(program: str) -> str:
     if not found:
         raise ServerError(
             f"PIPELINE_TEST_VERSION=mariadb needs {program} on PATH. On Debian: "
-            "apt-get install mariadb-server-core mariadb-client-core"
+            "apt-get install mariadb-server-core mariadb-client"
         )
     return found
 

@@ -1,6 +1,7 @@
 """An administrator's access to a running server, wherever it runs."""
 
 import os
+import subprocess
 from contextlib import closing
 from functools import cached_property
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
@@ -67,6 +68,22 @@ class Server:
             for statement in statements:
                 cursor.execute(statement)
             return list(cursor.fetchall())
+
+    def client(self, program: str, *arguments: str, script: bytes = b"") -> bytes:
+        """What `mysql` or `mysqldump` prints, run as the administrator with `script` as its input."""
+        from tests.servers import programs
+
+        path = programs.client(program, "mariadb" if self.is_mariadb else chosen_version())
+        login = [f"--host={self.host}", f"--port={self.port}", f"--user={self.user}", "--protocol=tcp"]
+        done = subprocess.run(
+            [path, "--no-defaults", *login, "--default-character-set=utf8mb4", *arguments],
+            input=script,
+            env={**os.environ, "MYSQL_PWD": self.password},
+            capture_output=True,
+        )
+        if done.returncode:
+            raise ServerError(f"{program} failed: {done.stderr.decode(errors='replace')}")
+        return done.stdout
 
     @cached_property
     def version(self) -> str:
