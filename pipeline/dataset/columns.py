@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 from pipeline.errors import InputError, did_you_mean
@@ -12,6 +12,9 @@ Kind = Literal["integer", "number", "text", "date", "binary", "other"]
 
 # How a value is held in the spool. Dates, long decimals and bytes (as hex) are text, and so stay exact.
 Storage = Literal["int", "uint", "float", "text"]
+
+# Between an instant's local time and its seconds since 1970. See `dataset.instants`.
+INSTANT_MARK = "|"
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,14 @@ class Column:
     @property
     def is_numeric(self) -> bool:
         return self.kind in ("integer", "number")
+
+    @property
+    def is_instant(self) -> bool:
+        return self.sql_type.startswith("TIMESTAMP")
+
+    def in_local_time(self) -> Self:
+        """An instant as the time on the server's clock, which a calendar counts in. Others are unchanged."""
+        return replace(self, sql_type=self.sql_type.replace("TIMESTAMP", "DATETIME"))
 
     @property
     def case_sensitive(self) -> bool:

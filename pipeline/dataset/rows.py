@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from pipeline.dataset import dates
+from pipeline.dataset import dates, instants
 from pipeline.dataset.columns import Column, Columns, Storage
 from pipeline.dataset.spool import Part, Spool, derive, partition_rows
 
@@ -44,6 +44,15 @@ class Batch:
         self._dates: dict[str, pl.Series] = {}
 
     def raw(self, name: str) -> pl.Series:
+        """The values as the source shows them."""
+        held = self._held(name)
+        return instants.local(held) if self.columns[name].kind == "date" else held
+
+    def exact(self, name: str) -> pl.Series:
+        """The values as they identify a row, and are stored with its prediction: an instant is in UTC."""
+        return instants.utc(self._held(name)) if self.columns[name].is_instant else self.raw(name)
+
+    def _held(self, name: str) -> pl.Series:
         column = self.columns[name]
         return self._raw[column.name].cast(DTYPES[column.storage])
 
@@ -52,7 +61,7 @@ class Batch:
 
     @property
     def whole(self) -> pl.DataFrame:
-        return self.frame(column.name for column in self.columns)
+        return frame_of(self._held(column.name) for column in self.columns)
 
     def number(self, name: str) -> NDArray[np.float64]:
         """NaN where there is no finite value."""

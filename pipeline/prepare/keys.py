@@ -48,7 +48,7 @@ def check_key(rows: Dataset, key: Key, enforced: bool) -> None:
         raise InputError(
             f"the key column {name} holds NULL. Pass another --key, or leave such rows out with --where."
         )
-    if not enforced and (value := repeated_value(rows, lambda batch: [batch.raw(name) for name in key])):
+    if not enforced and (value := repeated_value(rows, lambda batch: [batch.exact(name) for name in key])):
         raise not_unique(key, ", ".join(f'"{str(part)[:80]}"' for part in value))
 
 
@@ -80,7 +80,7 @@ def _null_in(rows: Dataset, key: Key) -> str | None:
 
 
 def _loosely(batch: Batch, column: Column) -> pl.Series:
-    values = batch.raw(column.name)
+    values = batch.exact(column.name)
     if column.kind != "text":
         return values
     values = values.str.strip_chars_end(" ")
