@@ -3,6 +3,7 @@
 import argparse
 import sys
 from dataclasses import asdict
+from typing import TYPE_CHECKING
 
 from pipeline.cli import text
 from pipeline.cli.reply import Reply
@@ -10,6 +11,9 @@ from pipeline.cli.run import add_options, given_flags
 from pipeline.errors import InputError
 from pipeline.options.config import Config
 from pipeline.options.job import SCORING
+
+if TYPE_CHECKING:
+    from pipeline.results.history import ListedRun
 
 _SCORING_HELP = {
     "name": "with --from: publish NAME_predictions (default: the table's name)",
@@ -80,24 +84,26 @@ def runs(args: argparse.Namespace) -> Reply:
 
     if not 0 < args.limit < 2**31:
         raise InputError("--limit takes a whole number from 1.")
-    found, shown, rmse = lookup.runs(args.model, args.limit, results_url(args))
-    rows = [
-        (
-            f"{run.run_id}{' *' if run.run_id in shown else '  '}",
-            run.model,
-            run.status,
-            f"{run.started_at:%Y-%m-%d %H:%M}",
-            "" if run.rows_read is None else f"{run.rows_read:,}",
-            text.number(rmse.get(run.run_id)),
-            f"{sum(run.seconds.values()):.1f}" if run.seconds else "",
-            text.cut(run.error or "", 70),
-        )
-        for run in found
-    ]
+    found = lookup.runs(args.model, args.limit, results_url(args))
+    rows = list(map(_run_line, found))
     head = ("run  ", "model", "status", "started (UTC)", "rows", "test RMSE", "seconds", "error")
     lines = [*text.table([head, *rows], "><<<>>><"), "* is what the model's views show."]
-    data = [facts(run) | {"shown": run.run_id in shown, "test_rmse": rmse.get(run.run_id)} for run in found]
+    data = [facts(entry.run) | {"shown": entry.is_shown, "test_rmse": entry.rmse} for entry in found]
     return Reply({"runs": data}, "\n".join(lines) if found else "There are no runs yet.")
+
+
+def _run_line(entry: "ListedRun") -> tuple[str, ...]:
+    run = entry.run
+    return (
+        f"{run.run_id}{' *' if entry.is_shown else '  '}",
+        run.model,
+        run.status,
+        f"{run.started_at:%Y-%m-%d %H:%M}",
+        "" if run.rows_read is None else f"{run.rows_read:,}",
+        text.number(entry.rmse),
+        f"{sum(run.seconds.values()):.1f}" if run.seconds else "",
+        text.cut(run.error or "", 70),
+    )
 
 
 def rollback_arguments(parser: argparse.ArgumentParser) -> None:
@@ -110,10 +116,11 @@ def rollback_arguments(parser: argparse.ArgumentParser) -> None:
 def rollback(args: argparse.Namespace) -> Reply:
     from pipeline.commands import upkeep
 
-    model, before, now = upkeep.rollback(args.model, args.to, results_url(args))
-    replaced = "" if before in (None, now) else f", in place of run {before}"
-    said = f"The views of {model} now show run {now}{replaced}."
-    return Reply({"model": model, "run_id": now, "previous_run_id": before}, said)
+    done = upkeep.rollback(args.model, args.to, results_url(args))
+    said = f"The views of {done.model} now show run {done.run_id}"
+    if done.previous_run_id not in (None, done.run_id):
+        said += f", in place of run {done.previous_run_id}"
+    return Reply(asdict(done), f"{said}.")
 
 
 def drop_arguments(parser: argparse.ArgumentParser) -> None:
@@ -139,26 +146,22 @@ def drop(args: argparse.Namespace) -> Reply:
 
 
 def db_upgrade(args: argparse.Namespace) -> Reply:
-    from pipeline.db.database import Database
-    from pipeline.db.migrate import upgrade
+    from pipeline.commands import upkeep
     from pipeline.db.schema import REVISION
 
-    with Database.at(results_url(args), create=True) as database:
-        before = upgrade(database)
-    said = f"{database.address} {'is already at' if before == REVISION else 'is now at'} revision {REVISION}."
+    address, before = upkeep.upgrade(results_url(args))
+    said = f"{address} {'is already at' if before == REVISION else 'is now at'} revision {REVISION}."
     return Reply({"previous": before, "revision": REVISION}, said)
 
 
 def db_status(args: argparse.Namespace) -> Reply:
-    from pipeline.db.database import Database
-    from pipeline.db.migrate import revision
+    from pipeline.commands import upkeep
     from pipeline.db.schema import REVISION
 
-    with Database.at(results_url(args), read_only=True) as database:
-        found = database.transact(revision)
+    address, found = upkeep.status(results_url(args))
     state = f"is at revision {found}" if found else "has no history tables"
     advice = (
         "which is the latest" if found == REVISION else f"and `pipeline db upgrade` brings it to {REVISION}"
     )
     data = {"revision": found, "latest": REVISION, "up_to_date": found == REVISION}
-    return Reply(data, f"{database.address} {state}, {advice}.")
+    return Reply(data, f"{address} {state}, {advice}.")

@@ -90,7 +90,7 @@ def _stored_rows(
     context: RunContext, storage: PredictionTable, layout: Layout, fields: set[str], spool: Spool
 ) -> Dataset:
     names = [*sorted(fields), "actual", *(NUMBER, "kind") * layout.numbered]
-    stored = extract(reflect(context.results, Job(table=storage.table)), names, spool)
+    stored = extract(reflect(context.store.database, Job(table=storage.table)), names, spool)
     return stored.describing(
         replace(column, name=carried_field(i)) for i, column in enumerate(layout.columns)
     )

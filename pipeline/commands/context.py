@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,24 +15,31 @@ from pipeline.db.database import Database
 from pipeline.errors import InputError, TryAgain
 from pipeline.monitor import RunMonitor
 from pipeline.options.job import Job
+from pipeline.options.request import RunRequest
+from pipeline.results.active_run import ActiveRun
 from pipeline.results.history import Run
+from pipeline.results.store import ResultStore
 
 
 @dataclass(frozen=True)
 class RunContext:
     source: Database
-    results: Database
+    store: ResultStore
     monitor: RunMonitor
 
     @property
     def origin(self) -> str:
-        source, results = str(self.source.address), str(self.results.address)
+        source, results = str(self.source.address), str(self.store.database.address)
         return "" if source == results else source
+
+    def begin(self, request: RunRequest) -> AbstractContextManager[ActiveRun]:
+        ignores_case = self.source.backend.ignores_case
+        return self.store.begin(request, self.monitor, origin=self.origin, ignores_case=ignores_case)
 
     def check_origin(self, run: Run) -> None:
         if run.origin != self.origin:
             raise InputError(
-                f"{run.model} was fitted on {run.origin or self.results.address}, "
+                f"{run.model} was fitted on {run.origin or self.store.database.address}, "
                 f"not on {self.source.address}. Pass that as --db."
             )
 
@@ -48,7 +55,7 @@ def run_context(
     ):
         monitor.on_stop(source.stop)
         monitor.on_stop(results.stop)
-        yield RunContext(source, results, monitor)
+        yield RunContext(source, ResultStore(results), monitor)
 
 
 @contextmanager

@@ -1,22 +1,14 @@
 """The demo's `retails` table: a year and more of made-up invoices, the same every time."""
 
-from importlib import resources
-
 import numpy as np
 import polars as pl
-from sqlalchemy import Connection
 
-from pipeline.db.catalog import catalog
+from pipeline.db import demo_table
 from pipeline.db.database import Database
-from pipeline.db.failures import BadStatement
-from pipeline.db.insert import insert
-from pipeline.db.lock import locked
-from pipeline.errors import InputError
 
-TABLE = "retails"
+TABLE = demo_table.TABLE
 ROWS = 20_000
 
-_FIRST = "DEMO-00001"
 _UNIT_PRICES = {"Books": 18, "Clothing": 42, "Cosmetics": 26, "Shoes": 58, "Technology": 75, "Toys": 31}
 _MALLS = ["Central", "Harbour", "North Gate", "Old Town", "Riverside"]
 
@@ -47,28 +39,5 @@ def generate() -> pl.DataFrame:
 
 def prepare(url: str) -> bool:
     """Whether the table had to be created."""
-    with Database.at(url, create=True) as database, locked(database, "the demo's table", wait=10) as lock:
-        return lock.transact(_create)
-
-
-def _create(connection: Connection) -> bool:
-    if catalog(connection).find(TABLE):
-        if _is_demo(connection):
-            return False
-        raise InputError(
-            f"this database has a {TABLE} table of its own, which the demo leaves alone. "
-            f"Fit it with `pipeline run --table {TABLE}`, or give the demo another --db."
-        )
-    rows = generate()
-    connection.exec_driver_sql(resources.files("pipeline.sql").joinpath("retails.sql").read_text("utf-8"))
-    insert(connection, TABLE, rows)
-    return True
-
-
-def _is_demo(connection: Connection) -> bool:
-    try:
-        return bool(
-            connection.exec_driver_sql(f"SELECT 1 FROM {TABLE} WHERE invoice_no = '{_FIRST}'").first()
-        )
-    except BadStatement:
-        return False
+    with Database.at(url, create=True) as database:
+        return demo_table.create(database, generate())

@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from sqlalchemy import Connection
-
 from pipeline.commands.context import RunContext, scratch
 from pipeline.dataset.rows import Dataset
 from pipeline.dataset.spool import Spool
@@ -19,8 +17,8 @@ from pipeline.extract.scan import extract
 from pipeline.extract.source import Source, reflect
 from pipeline.prepare.planning import prepare
 from pipeline.prepare.source_plan import plan_source
-from pipeline.results import figures, record
 from pipeline.results.history import Run
+from pipeline.results.store import ResultStore
 
 
 @dataclass(frozen=True)
@@ -30,12 +28,9 @@ class Exported:
 
 
 def as_json(name: str, results_url: str) -> Exported:
-    def work(connection: Connection) -> Exported:
-        run = record.published(connection, name)
-        return Exported(run, f"{figures.read_document(connection, run.run_id, 'model')}\n".encode())
-
-    with Database.at(results_url, read_only=True) as results:
-        return record.reading(results, work)
+    with ResultStore.at(results_url, read_only=True) as store:
+        run = store.read(name).run
+        return Exported(run, f"{store.model_document(run)}\n".encode())
 
 
 def as_sql(name: str, source_url: str, results_url: str) -> Exported:
@@ -56,14 +51,14 @@ def as_workbook(name: str, source_url: str, results_url: str) -> Exported:
 
 @contextmanager
 def opened(name: str, results_url: str) -> Iterator[tuple[Published, Spool]]:
-    with Database.at(results_url, read_only=True) as results, scratch() as spool:
-        yield Published.read(results, name), spool
+    with ResultStore.at(results_url, read_only=True) as store, scratch() as spool:
+        yield Published.read(store, name), spool
 
 
 @contextmanager
 def source_of(published: Published, source_url: str, spool: Spool) -> Iterator[Source]:
     with Database.at(source_url, read_only=True) as database:
-        RunContext(database, published.database, spool.executor.monitor).check_origin(published.run)
+        RunContext(database, published.store, spool.executor.monitor).check_origin(published.run)
         yield reflect(database, published.run.job)
 
 

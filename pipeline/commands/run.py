@@ -1,9 +1,6 @@
 """`pipeline run`: extract, prepare, fit, score, evaluate, publish."""
 
-from functools import partial
-
-from pipeline.commands.attempt import Attempt, Outcome, begin
-from pipeline.commands.context import computing, run_context
+from pipeline.commands.context import RunContext, computing, run_context
 from pipeline.commands.continuity import continue_from
 from pipeline.dataset.spool import Spool
 from pipeline.evaluate.regression import evaluate
@@ -14,26 +11,23 @@ from pipeline.fitting.train import fit
 from pipeline.options.request import RunRequest
 from pipeline.prepare.planning import prepare
 from pipeline.prepare.source_plan import plan_source
-from pipeline.results import views
-from pipeline.results.claim import claim
+from pipeline.results.active_run import ActiveRun, Outcome
 from pipeline.score.scoring import score
 
 
 def run(request: RunRequest, source_url: str, results_url: str) -> Outcome:
-    views.check_prefix(request.name)
     with (
         run_context(source_url, results_url, request.options.get("timeout")) as context,
-        claim(context.results, request.name, context.monitor) as held,
+        context.begin(request) as active,
+        computing(active.spool, context.monitor, active.job) as spool,
     ):
-        attempt = held.lock.transact(partial(begin, request, context, held))
-        with computing(attempt.storage.spool, context.monitor, attempt.job) as spool:
-            return _stages(request, attempt, spool)
+        return _stages(request, context, active, spool)
 
 
-def _stages(request: RunRequest, run: Attempt, spool: Spool) -> Outcome:
-    job, last, stage = run.job, run.last, run.context.monitor.stage
+def _stages(request: RunRequest, context: RunContext, run: ActiveRun, spool: Spool) -> Outcome:
+    job, last, stage = run.job, run.last, context.monitor.stage
     with stage("extract"):
-        source = reflect(run.context.source, job)
+        source = reflect(context.source, job)
         asked = plan_source(job, source.columns, source.unique)
         if last:
             request.check_same(

@@ -2,45 +2,43 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import Connection
-
 from pipeline.db.database import Database
 from pipeline.model.model import Model
-from pipeline.results import record
 from pipeline.results.figures import ResultTables
 from pipeline.results.history import Run
 from pipeline.results.layout import Layout
-from pipeline.results.storage import PredictionTable
+from pipeline.results.store import ResultStore
 
 
 @dataclass(frozen=True)
 class Published:
-    database: Database
+    """`predictions` is a SELECT like the view's, which stays with this run if another is published."""
+
+    store: ResultStore
     run: Run
     figures: ResultTables
     model: Model
-    storage: PredictionTable
+    layout: Layout
+    predictions: str
 
     @classmethod
-    def read(cls, database: Database, name: str) -> "Published":
-        def work(connection: Connection) -> Published:
-            run = record.published(connection, name)
-            figures, model = ResultTables.read(connection, run.run_id), record.model_of(connection, run)
-            return cls(database, run, figures, model, record.storage_of(connection, run))
-
-        return record.reading(database, work)
+    def read(cls, store: ResultStore, name: str) -> "Published":
+        record = store.read(name)
+        stored = store.predictions(record.run)
+        return cls(
+            store=store,
+            run=record.run,
+            figures=record.figures,
+            model=store.model(record.run),
+            layout=stored.layout,
+            predictions=stored.select,
+        )
 
     @property
-    def layout(self) -> Layout:
-        assert self.storage.layout
-        return self.storage.layout
+    def database(self) -> Database:
+        return self.store.database
 
     @property
     def carried(self) -> dict[str, str]:
         """The source's columns that predictions hold, and the name that each has there."""
         return {c.name: name for c, name in zip(self.layout.columns, self.layout.names, strict=True)}
-
-    @property
-    def predictions(self) -> str:
-        """A SELECT like the view's, which stays with this run if another is published meanwhile."""
-        return f"SELECT {self.storage.listing(self.database.is_sqlite)} FROM {self.storage.table}"

@@ -52,6 +52,16 @@ class Run:
         return RunSummary.from_document(self.summary_document)
 
 
+@dataclass(frozen=True, kw_only=True)
+class ListedRun:
+    """A run with its overall test error, and whether the model's views show it."""
+
+    run: Run
+    is_shown: bool
+    rmse: float | None
+    baseline_rmse: float | None
+
+
 def models(connection: Connection) -> list[str]:
     return list(connection.scalars(select(runs.c.model).distinct()))
 
@@ -83,9 +93,13 @@ def run_ids(connection: Connection, model: str) -> list[int]:
     return list(connection.scalars(select(runs.c.run_id).filter_by(model=model)))
 
 
-def test_rmse(connection: Connection, ids: Sequence[int]) -> dict[int, float | None]:
-    overall = select(metrics.c.run_id, metrics.c.rmse).filter_by(segment="", split="test")
-    return dict(connection.execute(overall.where(metrics.c.run_id.in_(ids))).all())
+def test_errors(connection: Connection, ids: Sequence[int]) -> dict[int, tuple[float | None, float | None]]:
+    """For each of these runs that was tested, its overall RMSE and its baseline's."""
+    overall = select(metrics.c.run_id, metrics.c.rmse, metrics.c.baseline_rmse).filter_by(
+        segment="", split="test"
+    )
+    rows = connection.execute(overall.where(metrics.c.run_id.in_(ids)))
+    return {row.run_id: (row.rmse, row.baseline_rmse) for row in rows}
 
 
 def delete(connection: Connection, model: str) -> None:

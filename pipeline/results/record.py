@@ -1,24 +1,17 @@
 """A stored run, read back whole."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
 
 from sqlalchemy import Connection
 
 from pipeline.dataset.columns import listed
-from pipeline.db import schema
-from pipeline.db.database import Database
-from pipeline.db.migrate import revision, upgrade
+from pipeline.db.database import backend_of
 from pipeline.errors import InputError, did_you_mean
-from pipeline.model.model import Model
-from pipeline.model.stored import from_json
-from pipeline.results import figures, history, views
+from pipeline.results import history, views
 from pipeline.results.figures import ResultTables
-from pipeline.results.history import Run
+from pipeline.results.history import ListedRun, Run
+from pipeline.results.layout import Layout
 from pipeline.results.storage import PredictionTable, stored
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -27,15 +20,12 @@ class StoredRun:
     figures: ResultTables
 
 
-def reading(database: Database, work: Callable[[Connection], T]) -> T:
-    """In one snapshot. It needs only SELECT, unless an older version stored the results."""
-    found = database.transact(revision)
-    if not found:
-        raise InputError(f"{database.address} holds no results yet. Make some with `pipeline run`.")
-    if found != schema.REVISION:
-        with Database(database.address) as writable:
-            upgrade(writable)
-    return database.transact(work)
+@dataclass(frozen=True)
+class StoredPredictions:
+    """`select` is like the view's, and stays with its run if another is published meanwhile."""
+
+    layout: Layout
+    select: str
 
 
 def known_model(connection: Connection, name: str) -> str:
@@ -68,5 +58,20 @@ def storage_of(connection: Connection, run: Run) -> PredictionTable:
     raise InputError(f"the predictions of run {run.run_id} are no longer kept. See --keep-runs.")
 
 
-def model_of(connection: Connection, run: Run) -> Model:
-    return from_json(figures.read_document(connection, run.run_id, "model"))
+def predictions_of(connection: Connection, run: Run) -> StoredPredictions:
+    storage, backend = storage_of(connection, run), backend_of(connection)
+    assert storage.layout
+    return StoredPredictions(storage.layout, backend.sql(storage.select(backend)))
+
+
+def listed_runs(connection: Connection, name: str | None, limit: int, status: str | None) -> list[ListedRun]:
+    found = history.latest(connection, name and known_model(connection, name), limit, status)
+    shown_ids = {views.shown_run(connection, model) for model in {run.model for run in found}}
+    errors = history.test_errors(connection, [run.run_id for run in found])
+    listing = []
+    for run in found:
+        rmse, baseline_rmse = errors.get(run.run_id, (None, None))
+        listing.append(
+            ListedRun(run=run, is_shown=run.run_id in shown_ids, rmse=rmse, baseline_rmse=baseline_rmse)
+        )
+    return listing

@@ -4,13 +4,14 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Select, literal_column, select
 
 from pipeline.dataset.spool import folder_for
-from pipeline.db.database import is_sqlite
-from pipeline.db.failures import BadStatement
+from pipeline.db.backend import Backend
+from pipeline.db.database import backend_of
+from pipeline.db.failures import UnknownCollation
 from pipeline.db.schema import batches, storage
 from pipeline.results.layout import Layout
 
@@ -49,9 +50,12 @@ class PredictionTable:
     def seal(self) -> str:
         return f"pipeline_seal_{self.run_id}_{self.token}"
 
-    def listing(self, sqlite: bool) -> str:
+    def select(self, backend: Backend, alias: str = "stored_rows") -> Select[Any]:
         assert self.layout
-        return self.layout.listing(self.run_id, sqlite)
+        rows = self.layout.table(self.table, backend).alias(alias)
+        return select(
+            literal_column(str(self.run_id)).label("run_id"), *self.layout.public_columns(rows, backend)
+        )
 
     def register(self, connection: Connection) -> None:
         row = {
@@ -70,11 +74,10 @@ class PredictionTable:
 
     def create(self, connection: Connection, layout: Layout) -> Self:
         """MySQL commits the table at once, so it may be there when the transaction is repeated."""
+        backend = backend_of(connection)
         try:
-            connection.exec_driver_sql(layout.create(self.table, is_sqlite(connection)))
-        except BadStatement as error:
-            if "Unknown collation" not in str(error):
-                raise
+            backend.create_table(connection, layout.table(self.table, backend))
+        except UnknownCollation:
             # The source is on another kind of server.
             return self.create(connection, layout.without_collations())
         connection.execute(storage.update().filter_by(token=self.token), {"layout": layout.to_json()})
@@ -84,9 +87,9 @@ class PredictionTable:
         """Make room for values of these lengths. SQLite has no lengths."""
         assert self.layout
         wider = self.layout.widened(longest)
-        if wider != self.layout and not is_sqlite(connection):
-            changes = (f"MODIFY {wider.definition(i, False)}" for i in range(len(wider.columns)))
-            connection.exec_driver_sql(f"ALTER TABLE {self.table} {', '.join(changes)}")
+        if wider != self.layout:
+            backend = backend_of(connection)
+            backend.widen(connection, wider.table(self.table, backend), wider.fields)
             connection.execute(storage.update().filter_by(token=self.token), {"layout": wider.to_json()})
 
     def close(self, connection: Connection) -> None:
@@ -95,7 +98,7 @@ class PredictionTable:
         A MySQL reader whose snapshot is older would see part of the rows. The view reads the seal, which
         that snapshot lacks, so it gets the retryable error 1412. The seal is empty, so one step makes it.
         """
-        if not is_sqlite(connection):
+        if not backend_of(connection).transactional_ddl:
             connection.exec_driver_sql(
                 f"CREATE TABLE IF NOT EXISTS {self.seal} (n INT PRIMARY KEY) ENGINE=InnoDB"
             )

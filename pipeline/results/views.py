@@ -2,12 +2,12 @@
 
 import re
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, text
 
 from pipeline.db import schema
 from pipeline.db.catalog import MAX_NAME, Catalog, catalog
-from pipeline.db.database import is_sqlite, quote
-from pipeline.db.literals import literal
+from pipeline.db.database import backend_of, quote
+from pipeline.db.failures import BrokenView
 from pipeline.errors import InputError
 from pipeline.results.figures import public_columns
 from pipeline.results.storage import PredictionTable, owners
@@ -66,10 +66,12 @@ def may_show(connection: Connection, storage: PredictionTable) -> bool:
 def show(connection: Connection, storage: PredictionTable) -> None:
     assert storage.prefix
     check_free(connection, storage.model, storage.prefix)
-    sealed = "" if is_sqlite(connection) else f" WHERE NOT EXISTS (SELECT 1 FROM {storage.seal})"
-    select = f"SELECT {storage.listing(is_sqlite(connection))} FROM {storage.table} AS {_MARK}{sealed}"
-    _define(connection, names(storage.prefix)[0], select)
-    if is_sqlite(connection) and storage.is_run:
+    backend = backend_of(connection)
+    select = storage.select(backend, _MARK)
+    if not backend.transactional_ddl:
+        select = select.where(text(f"NOT EXISTS (SELECT 1 FROM {storage.seal})"))
+    _define(connection, names(storage.prefix)[0], backend.sql(select))
+    if backend.transactional_ddl and storage.is_run:
         complete(connection, storage.model)
 
 
@@ -96,16 +98,13 @@ def _run_in(connection: Connection, view: str) -> int | None:
     try:
         return connection.exec_driver_sql(f"SELECT run_id FROM {quote(view)} LIMIT 1").scalar()
     except InputError as error:
-        if not re.search("references invalid|no such table|as a definer|Access denied for user", str(error)):
+        if not isinstance(error, BrokenView) and "Access denied for user" not in str(error):
             raise
         return None
 
 
 def _define(connection: Connection, name: str, select: str) -> None:
-    if is_sqlite(connection):
-        connection.exec_driver_sql(f"DROP VIEW IF EXISTS {quote(name)}")
-    verb = "CREATE" if is_sqlite(connection) else "CREATE OR REPLACE"
-    connection.exec_driver_sql(f"{verb} VIEW {quote(name)} AS {select}")
+    backend_of(connection).define_view(connection, name, select)
 
 
 def _is_ours(connection: Connection, tables: Catalog, name: str, by_history: bool) -> bool:
@@ -117,11 +116,4 @@ def _is_ours(connection: Connection, tables: Catalog, name: str, by_history: boo
 
 
 def _definition(connection: Connection, name: str) -> str | None:
-    if is_sqlite(connection):
-        query = "SELECT sql FROM sqlite_master WHERE name = "
-    else:
-        query = (
-            "SELECT view_definition FROM information_schema.views "
-            "WHERE table_schema = DATABASE() AND table_name = "
-        )
-    return connection.exec_driver_sql(query + literal(name, is_sqlite(connection))).scalar()
+    return backend_of(connection).view_definition(connection, name)

@@ -36,7 +36,7 @@ class _Batch:
 def fill(database: Database, storage: PredictionTable, parts: Sequence[Part], executor: Executor) -> None:
     """On several connections, to a table that no view shows yet."""
     pieces = _batches(parts, 1)
-    width = 1 if database.is_sqlite else executor.workers
+    width = executor.workers if database.backend.parallel_writes else 1
     # InnoDB is fastest when each connection works its way through a range of keys of its own.
     stripe = -(-len(pieces) // width) or 1
     pieces.sort(key=lambda batch: batch.number % stripe)
@@ -94,8 +94,7 @@ def _insert(
     try:
         insert(connection, storage.table, rows, replace=replace)
     except Duplicate as error:
-        value = str(error).removeprefix("Duplicate entry ").partition(" for key ")[0]
-        raise not_unique(tuple(names[: storage.layout.key]), f"under its collation, {value}") from None
+        raise not_unique(tuple(names[: storage.layout.key]), f"under its collation, {error.value}") from None
 
 
 def _rows(storage: PredictionTable, batch: _Batch) -> pl.DataFrame:

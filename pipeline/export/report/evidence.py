@@ -5,18 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from sqlalchemy import Connection, select
 
 from pipeline.dataset.rows import Batch, Dataset
 from pipeline.dataset.spool import Spool, starts
-from pipeline.db.database import quote
-from pipeline.db.schema import metrics
 from pipeline.export.published import Published
 from pipeline.extract.scan import extract
 from pipeline.extract.source import reflect
 from pipeline.linalg.arrays import Floats
 from pipeline.options.job import Job
-from pipeline.results import history
 
 SAMPLE_ROWS = 100_000
 DRAWN_POINTS = 2_000
@@ -59,32 +55,22 @@ class Points:
 
 def worst_rows(published: Published) -> list[tuple[Any, ...]]:
     """The carried columns, then actual, predicted and residual."""
-    listing = ", ".join([*map(quote, published.layout.names), "actual", "predicted", "residual"])
-    query = (
-        f"SELECT {listing} FROM ({published.predictions}) AS predictions "
-        f"WHERE residual IS NOT NULL ORDER BY ABS(residual) DESC LIMIT {WORST}"
-    )
-    return published.database.transact(lambda connection: list(map(tuple, connection.exec_driver_sql(query))))
+    return published.store.largest_misses(published.run, WORST)
 
 
 def past_runs(published: Published) -> pl.DataFrame:
     """The test error of the latest runs that had the same target, the oldest first."""
     run = published.run
-
-    def work(connection: Connection) -> list[tuple[Any, ...]]:
-        found = [
-            r for s in ("published", "rejected") for r in history.latest(connection, run.model, _RUNS, s)
-        ]
-        same = {
-            other.run_id: other.status
-            for other in (*found, run)
-            if (other.summary_document.get("target"), other.job.every) == (run.summary.target, run.job.every)
-        }
-        tests = select(metrics.c.run_id, metrics.c.rmse, metrics.c.baseline_rmse).filter_by(
-            segment="", split="test"
-        )
-        return [(*row, same[row[0]]) for row in connection.execute(tests.where(metrics.c.run_id.in_(same)))]
-
+    found = [
+        entry
+        for status in ("published", "rejected")
+        for entry in published.store.runs(run.model, _RUNS, status)
+    ]
+    same = [
+        (entry.run.run_id, entry.rmse, entry.baseline_rmse, entry.run.status)
+        for entry in found
+        if (entry.run.summary.target, entry.run.job.every) == (run.summary.target, run.job.every)
+    ]
     schema = {"run_id": pl.Int64, "rmse": pl.Float64, "baseline_rmse": pl.Float64, "status": pl.String}
-    table = pl.DataFrame(published.database.transact(work), schema, orient="row")
+    table = pl.DataFrame(same, schema, orient="row")
     return table.drop_nulls("rmse").sort("run_id").tail(_RUNS)

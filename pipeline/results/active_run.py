@@ -1,16 +1,17 @@
 """A run as the results database sees it: begun, and then unchanged, rejected or published."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 from sqlalchemy import Connection
 
-from pipeline.commands.context import RunContext
 from pipeline.errors import Rejected
 from pipeline.evaluate.evaluation import Evaluation
 from pipeline.model.model import Model
 from pipeline.model.stored import to_json
+from pipeline.monitor import RunMonitor
 from pipeline.options.gates import failed_gates
 from pipeline.options.job import Job
 from pipeline.options.request import PreviousRun, RunRequest
@@ -37,41 +38,53 @@ class Outcome:
             raise Rejected(f"run {self.run.run_id} of {self.run.model} is not published: {self.run.error}")
 
 
-def begin(request: RunRequest, context: RunContext, held: Claim, connection: Connection) -> "Attempt":
-    views.check_free(connection, held.model, held.model)
-    shown = record.shown(connection, held.model)
-    last = shown or next(iter(history.latest(connection, held.model, 1, "published")), None)
-    previous = None
-    if last:
-        previous = PreviousRun(run_id=last.run_id, model=last.model, requested=last.requested, job=last.job)
-    job, requested = request.resolve(previous, ignores_case=context.source.is_sqlite)
-    if last:
-        for option in ("table", "query", "where"):
-            request.check_same(
-                last.model, f"--{option}", last.definition.get(option), getattr(job, option), option
-            )
-        request.check_same(
-            last.model, "source database", last.origin or "its own", context.origin or "its own"
-        )
-        job = replace(
-            job, keep_runs=request.options.get("keep_runs") or history.keep_runs(connection, held.model)
-        )
-    run_id = history.begin(connection, held.model, job, requested, context.origin)
-    storage = PredictionTable.new(held.model, run_id, held.model, job.spool)
-    held.start(connection, storage)
-    return Attempt(job, context, held, storage, shown, last)
-
-
-@dataclass(frozen=True)
-class Attempt:
+@dataclass(frozen=True, kw_only=True)
+class ActiveRun:
     """`last` is the `shown` run, or the latest published one if its view is gone."""
 
     job: Job
-    context: RunContext
+    monitor: RunMonitor
     claim: Claim
     storage: PredictionTable
     shown: Run | None
     last: Run | None
+
+    @classmethod
+    def begin(
+        cls, held: Claim, request: RunRequest, monitor: RunMonitor, *, origin: str, ignores_case: bool
+    ) -> "ActiveRun":
+        def work(connection: Connection) -> "ActiveRun":
+            views.check_free(connection, held.model, held.model)
+            shown = record.shown(connection, held.model)
+            last = shown or next(iter(history.latest(connection, held.model, 1, "published")), None)
+            previous = None
+            if last:
+                previous = PreviousRun(
+                    run_id=last.run_id, model=last.model, requested=last.requested, job=last.job
+                )
+            job, requested = request.resolve(previous, ignores_case=ignores_case)
+            if last:
+                for option in ("table", "query", "where"):
+                    request.check_same(
+                        last.model, f"--{option}", last.definition.get(option), getattr(job, option), option
+                    )
+                request.check_same(
+                    last.model, "source database", last.origin or "its own", origin or "its own"
+                )
+                job = replace(
+                    job,
+                    keep_runs=request.options.get("keep_runs") or history.keep_runs(connection, held.model),
+                )
+            run_id = history.begin(connection, held.model, job, requested, origin)
+            storage = PredictionTable.new(held.model, run_id, held.model, job.spool)
+            held.start(connection, storage)
+            return cls(job=job, monitor=monitor, claim=held, storage=storage, shown=shown, last=last)
+
+        return held.lock.transact(work)
+
+    @property
+    def spool(self) -> Path:
+        return self.storage.spool
 
     def is_unchanged(self, plan: Plan) -> bool:
         return bool(self.shown and self.shown.fingerprint == plan.fingerprint and not self.job.force)
@@ -119,7 +132,7 @@ class Attempt:
     def _publish(
         self, plan: Plan, model: Model, predictions: Predictions, found: ResultTables, facts: dict[str, Any]
     ) -> Run:
-        lock, monitor, run_id = self.claim.lock, self.context.monitor, self.storage.run_id
+        lock, monitor, run_id = self.claim.lock, self.monitor, self.storage.run_id
 
         def save(connection: Connection) -> None:
             found.write(connection)
@@ -128,9 +141,9 @@ class Attempt:
 
         with monitor.stage("write"):
             storage = lock.transact(
-                lambda connection: self.storage.create(connection, _layout(plan, model, predictions))
+                lambda connection: self.storage.create(connection, _layout(plan, predictions))
             )
-            writer.fill(self.context.results, storage, predictions.parts, plan.rows.spool.executor)
+            writer.fill(self.claim.database, storage, predictions.parts, plan.rows.spool.executor)
             lock.transact(save)
         with monitor.stage("publish"):
             running = lock.transact(self._read)
@@ -144,9 +157,7 @@ class Attempt:
 
     def _end(self, status: str, error: str | None, facts: dict[str, Any]) -> Run:
         def work(connection: Connection) -> Run:
-            history.end(
-                connection, self.storage.run_id, status, error, **facts, seconds=self.context.monitor.seconds
-            )
+            history.end(connection, self.storage.run_id, status, error, **facts, seconds=self.monitor.seconds)
             return self._read(connection)
 
         ended = self.claim.lock.transact(work)
@@ -169,11 +180,11 @@ def _figures(run_id: int, evaluation: Evaluation) -> ResultTables:
     return ResultTables.of(run_id, evaluation.metrics, evaluation.coefficients, evaluation.diagnostics, costs)
 
 
-def _layout(plan: Plan, model: Model, predictions: Predictions) -> Layout:
+def _layout(plan: Plan, predictions: Predictions) -> Layout:
     columns, by = [plan.rows.columns[name] for name in plan.carried], plan.segments.by
     # A period's segment may be NULL. A forecast has no other key than segment and time, and spells a text
     # date in its own way.
     numbered = bool(plan.every and by)
     if plan.horizon and plan.time:
         numbered |= set(plan.key) != {*by, plan.time} or plan.rows.columns[plan.time].sql_type == "VARCHAR"
-    return Layout.of(columns, len(plan.key), predictions.tally.longest, model.is_log, numbered)
+    return Layout.of(columns, key=len(plan.key), longest=predictions.tally.longest, numbered=numbered)
