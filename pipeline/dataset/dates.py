@@ -13,6 +13,8 @@ from pipeline.errors import InputError
 # Year first, with or without a time of day: what DATE and DATETIME columns hold.
 ISO = "%Y-%m-%d"
 COMPACT = "%Y%m%d"
+# Too many codes look like 202401 for this to be a candidate, unless a column is said to hold dates.
+COMPACT_MONTH = "%Y%m"
 
 _DAYS = (
     ISO,

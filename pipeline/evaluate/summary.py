@@ -25,6 +25,7 @@ class RunSummary:
     key: tuple[str, ...]
     by: tuple[str, ...]
     time: str | None
+    date_formats: Mapping[str, str]  # by column, for dates that are written as text or integers
     excluded_columns: Mapping[str, str]  # why each is no feature
     rows: RowCounts
     segments: int
@@ -58,6 +59,7 @@ class RunSummary:
             key=plan.key,
             by=plan.segments.by,
             time=plan.time,
+            date_formats=plan.date_formats,
             excluded_columns=plan.excluded_columns,
             rows=rows,
             segments=len(plan.segments),
@@ -85,6 +87,7 @@ class RunSummary:
             "key": self.key,
             "by": self.by,
             "time": self.time,
+            "date_formats": self.date_formats,
             "left_out": self.excluded_columns,
             "rows": {
                 "read": self.rows.read,
@@ -117,6 +120,7 @@ class RunSummary:
             key=tuple(document["key"]),
             by=tuple(document["by"]),
             time=document["time"],
+            date_formats=document.get("date_formats", {}),
             excluded_columns=document["left_out"],
             rows=rows,
             segments=document["segments"],

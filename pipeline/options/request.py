@@ -51,7 +51,7 @@ class RunRequest:
     def resolve(self, last: PreviousRun | None, ignores_case: bool) -> tuple[Job, dict[str, Any]]:
         """The job to run, and the options to record as requested.
 
-        A run that reshapes nothing repeats the last one, and so keeps the formula and the key that it chose.
+        A run of the same shape as the last one keeps the formula and the key that it chose.
         """
         given = self.options
         if not last:
@@ -63,8 +63,10 @@ class RunRequest:
         repeats = bool(self.job) or (same_table and not RESHAPING & given.keys())
         job = self._merged(given, last, repeats)
         requested = job.definition()
-        if repeats and _shape(requested) == _shape(last.requested) and not self.flags.get("search"):
-            job = _as_settled(job, last)
+        # A formula that is given again is read again, since its "." may stand for other columns by now.
+        keeps_choice = repeats or not (job.formula or job.features)
+        if keeps_choice and _shape(requested) == _shape(last.requested) and not self.flags.get("search"):
+            job = _as_settled(job, last, given)
         return job, requested
 
     def check_same(self, model: str, what: str, before: object, now: object, *options: str) -> None:
@@ -110,15 +112,19 @@ def _shape(requested: Mapping[str, Any]) -> dict[str, object]:
     return shape | {"forecasts": "horizon" in requested}
 
 
-def _as_settled(job: Job, last: PreviousRun) -> Job:
-    """With the formula and key that the last run came to. Rows that chose its terms stay out of the test."""
-    same_key = job.key == tuple(last.requested.get("key", ()))
-    return replace(
-        job,
-        formula=last.job.formula,
-        target=last.job.target,
-        features=(),
-        search=False,
-        key=last.job.key if same_key else job.key,
-        holdout=job.holdout or (last.job.holdout if job.search else 0.0),
-    )
+def _as_settled(job: Job, last: PreviousRun, given: Mapping[str, Any]) -> Job:
+    """With what the last run came to by itself: its key, its formula, and the options that go with that."""
+    if job.key == tuple(last.requested.get("key", ())):
+        job = replace(job, key=last.job.key)
+    if not job.formula and (job.horizon or (job.every and not job.features)):
+        # The built-in forecaster chooses anew in each run.
+        return replace(job, target=job.target or last.job.target)
+    settled = {
+        name: getattr(last.job, name)
+        for name in last.job.definition().keys() - last.requested.keys() - given.keys() - {"key"}
+    }
+    if settled.get("floor") == 0:
+        # It was chosen because the target was never negative, and holds only as long as that does.
+        settled["floor"] = "auto"
+    settled |= {"formula": last.job.formula, "target": last.job.target, "features": (), "search": False}
+    return replace(job, **settled)

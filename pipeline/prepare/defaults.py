@@ -9,12 +9,17 @@ from pipeline.prepare.keys import repeats
 from pipeline.prepare.profile import MAX_DEFAULT_LEVELS, Profile, holds_dates, profile
 
 _TARGET_WORDS = ({"y", "target"}, {"sales", "revenue"}, {"amount", "total"}, {"price"})
+# A name that ends in one of these says which thing a row is about, and not how much of anything.
+_CODE_WORDS = {
+    *("number", "num", "nr", "nbr", "code", "key", "pk", "fk", "sk", "ref", "sku", "ean", "upc", "barcode"),
+    *("zip", "zipcode", "postcode", "phone", "year", "month", "week", "day", "date"),
+}
 _MOST_MISSING = 0.05
 _COUNTER = "only counts the rows"
 
 
 def choose_target(columns: Columns, taken: Collection[str]) -> str:
-    numbers = [c for c in columns if c.is_numeric and c.name not in taken and not c.named_like_id]
+    numbers = [c for c in columns if c.is_numeric and c.name not in taken and not _names_a_code(c)]
     for words in _TARGET_WORDS:
         matches = [column.name for column in numbers if words & set(column.words)]
         if len(matches) == 1:
@@ -30,6 +35,13 @@ def choose_target(columns: Columns, taken: Collection[str]) -> str:
     raise InputError(
         f"no column of {columns.owner} is named like a target. Pass --target, one of {candidates}."
     )
+
+
+def _names_a_code(column: Column) -> bool:
+    words = column.words
+    # `sales_per_week` is an amount, and `sales_week` is not.
+    is_rate = len(words) > 2 and words[-2] in ("per", "a", "last", "this", "next", "to")
+    return column.named_like_id or (bool(words) and words[-1] in _CODE_WORDS and not is_rate)
 
 
 def choose_features(

@@ -2,14 +2,19 @@
 
 from dataclasses import replace
 
+import numpy as np
+import polars as pl
+
 from pipeline.dataset.columns import Columns
-from pipeline.dataset.rows import Dataset
+from pipeline.dataset.rows import Batch, Dataset
 from pipeline.errors import InputError
 from pipeline.model.model import Model
 from pipeline.options.job import Job
-from pipeline.prepare.periods import aggregate
 from pipeline.prepare.profile import settle_dates
 from pipeline.prepare.segments import find_segments
+from pipeline.prepare.series.cleaning import clean_series
+from pipeline.prepare.series.periods import Periods
+from pipeline.prepare.timeline import period_of
 from pipeline.prepare.unique import repeated_value
 
 
@@ -46,17 +51,22 @@ def in_periods(model: Model, rows: Dataset, job: Job) -> Dataset:
         for level, code in zip(found.levels.spellings, codes, strict=True)
     )
     segments = replace(found, levels=replace(found.levels, spellings=spellings))
-    numbers = [formula.target.column, *(name for name in formula.inputs if name not in (*job.by, job.time))]
-    return aggregate(rows, segments, job.time, job.every, numbers)[0]
+    inputs = [name for name in formula.inputs if name not in (*job.by, job.time)]
+    return clean_series(rows, replace(job, horizon=0), segments, formula.target.column, inputs).rows
 
 
 def check_periods(rows: Dataset, job: Job) -> None:
     """An `--every` model predicts a period's total, which is no prediction for one of its transactions."""
-    time, unit = job.time, {"day": "1d", "week": "1w", "month": "1mo"}[job.every or ""]
+    time, periods = job.time, Periods.of(job)
     if not time or not rows.columns.get(time):
         return
     rows = settle_dates(rows, [time], job.date_format)
-    if repeated_value(rows, lambda batch: [*map(batch.raw, job.by), batch.date(time).dt.truncate(unit)]):
+
+    def segment_and_period(batch: Batch) -> list[pl.Series]:
+        days = np.nan_to_num(period_of(batch, time)).astype(np.int64)
+        return [*map(batch.raw, job.by), pl.Series(periods.number(days))]
+
+    if repeated_value(rows, segment_and_period):
         raise InputError(
             f"{job.model_name} predicts totals by {job.every}, and {rows.columns.owner} has several rows "
             f"in one. Score a table or view with one row for each {job.every} and segment."

@@ -1,28 +1,39 @@
 """Makes the plan: settles the dates, the key, the features, the periods and the test's rows."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+
+import numpy as np
 
 from pipeline.dataset import dates
 from pipeline.dataset.rows import Dataset
 from pipeline.errors import InputError
 from pipeline.formula.binding import bind, compose, expand_dot
 from pipeline.model.spec import ModelSpec
-from pipeline.options.job import Job
+from pipeline.options.job import OPTIONS, Job, flag
 from pipeline.prepare import defaults, split
 from pipeline.prepare.keys import Key, carried_columns, find_key
-from pipeline.prepare.periods import aggregate
 from pipeline.prepare.plan import Plan
 from pipeline.prepare.profile import date_formats, holds_dates, settle_dates
 from pipeline.prepare.segments import find_segments
+from pipeline.prepare.series.cleaning import clean_series
+from pipeline.prepare.series.future import split_future
 from pipeline.prepare.source_plan import SourcePlan, check_known
 from pipeline.prepare.timeline import Timeline
 
+# A smaller table gets the plain model, unless --search asks for more.
+FEWEST_ROWS_TO_CHOOSE = 100
+# The share of the rows that takes no part in choosing terms, and so can test the choice.
+SEARCH_HOLDOUT = 0.2
+_FORMULA_OPTIONS = ("search", "weights", "missing", "solver", "ridge", "std_errors", "interval")
 
-def prepare(asked: SourcePlan, rows: Dataset) -> Plan:
+
+def prepare(asked: SourcePlan, rows: Dataset, date_formats_before: Mapping[str, str] = {}) -> Plan:
+    """`date_formats_before` are those of the model's last run, which hold while they read every date."""
     job, target = asked.job, asked.outline.target
     if not rows.height:
         raise InputError(f"{rows.columns.owner} has no rows{' that match --where' if job.where else ''}.")
-    rows, remarks = _with_dates(asked, rows)
+    rows, remarks = _with_dates(asked, rows, date_formats_before)
     by_and_time = (*job.by, job.time) if job.time else ()
     key = () if job.every else find_key(rows, job.key, asked.unique, by_and_time, target)
     job = replace(job, key=key)
@@ -31,7 +42,9 @@ def prepare(asked: SourcePlan, rows: Dataset) -> Plan:
         features, excluded = defaults.choose_features(rows, asked.columns, _roles(job, target), not job.every)
         formula = expand_dot(job.formula, features) if job.formula else compose(target, features)
         job = replace(job, formula=formula, target=None)
+    job = _with_defaults(job, asked, rows)
     inputs = _inputs(job, rows)
+    segments = find_segments(rows, job.by)
     carried = by_and_time if job.every else carried_columns(rows, key, by_and_time or job.by, inputs)
     identity = key or rows.columns.names([target, *inputs, *carried, job.weights, job.cluster])
     plan = Plan(
@@ -40,26 +53,33 @@ def prepare(asked: SourcePlan, rows: Dataset) -> Plan:
         target=target,
         spec=_spec(job),
         search=job.search,
+        default_features=asked.is_open,
         key=key,
         carried=carried,
         identity=identity,
-        segments=find_segments(rows, job.by),
+        segments=segments,
         timeline=None,
         every=job.every,
         horizon=job.horizon,
+        known_ahead=job.features,
+        future=None,
+        ended=np.zeros(max(len(segments), 1), bool),
+        test_from=None,
         store=job.store,
         split=split.by_hash(identity, job.holdout) if job.holdout else None,
         excluded_columns=excluded,
-        remarks=remarks,
-        definition=job.definition(),
+        remarks=(*remarks, *_unused_options(asked)),
+        definition=replace(job, search=False).definition(),
     )
     return _over_time(plan, job, job.time, inputs) if job.time else plan
 
 
-def _with_dates(asked: SourcePlan, rows: Dataset) -> tuple[Dataset, tuple[str, ...]]:
+def _with_dates(
+    asked: SourcePlan, rows: Dataset, before: Mapping[str, str]
+) -> tuple[Dataset, tuple[str, ...]]:
     """The rows with a format for each column of dates, and a remark on each that is text."""
     dated = rows.columns.names([*asked.outline.dates, asked.job.time])
-    rows = settle_dates(rows, dated, asked.job.date_format)
+    rows = settle_dates(rows, dated, asked.job.date_format, {} if asked.job.date_format else before)
     remarks = tuple(
         f"{column.name} is read as {column.date_format}."
         for column in (rows.columns[name] for name in dated)
@@ -84,9 +104,30 @@ def _roles(job: Job, target: str) -> dict[str, str]:
     return roles | {target: "target"}
 
 
+def _with_defaults(job: Job, asked: SourcePlan, rows: Dataset) -> Job:
+    """Whether terms are to be chosen, and what follows from that: a holdout, and a floor."""
+    search = (job.search and not asked.is_series) or (asked.is_open and rows.height >= FEWEST_ROWS_TO_CHOOSE)
+    if job.search and not job.holdout and not job.time:
+        job = replace(job, holdout=SEARCH_HOLDOUT)
+    job = replace(job, search=search)
+    floored_by_default = search or asked.is_series or job.horizon
+    if job.floor == "auto" or (job.floor is None and floored_by_default):
+        target = asked.outline.target
+        negative = rows.map_reduce(lambda batch: bool((batch.number(target) < 0).any()), max)
+        job = replace(job, floor=None if negative else 0.0)
+    return job
+
+
+def _unused_options(asked: SourcePlan) -> list[str]:
+    unused = [name for name in _FORMULA_OPTIONS if getattr(asked.job, name) != OPTIONS[name].default]
+    if not asked.is_series or not unused:
+        return []
+    return [f"The built-in forecaster does not use {', '.join(map(flag, unused))}. A --formula would."]
+
+
 def _inputs(job: Job, rows: Dataset) -> Key:
     if not job.formula:
-        return ()
+        return job.features
     formula = bind(job.formula, rows.columns)
     check_known(job, formula)
     return formula.inputs
@@ -111,16 +152,23 @@ def _spec(job: Job) -> ModelSpec:
 
 
 def _over_time(plan: Plan, job: Job, time: str, inputs: Key) -> Plan:
-    """With its periods, and with the latest of them as the test."""
-    if job.every:
-        numbers = [plan.target, *(name for name in inputs if name not in plan.carried)]
-        rows, remarks = aggregate(plan.rows, plan.segments, time, job.every, numbers)
-        plan = replace(
-            plan, rows=rows, key=plan.carried, identity=plan.carried, remarks=(*plan.remarks, *remarks)
-        )
-    timeline = Timeline.of(plan.rows, time, plan.target, plan.segments)
+    """With a clean calendar, the rows of the horizon, and the latest periods as the test."""
+    others = [name for name in inputs if name not in (*job.by, time)]
+    series = clean_series(plan.rows, job, plan.segments, plan.target, others)
+    timeline = Timeline.of(series.rows, time, plan.target, plan.segments, aggregated=bool(job.every))
+    rows, future = series.rows, None
     if job.horizon:
-        timeline.future(job.horizon)
+        rows, future = split_future(rows, plan.segments, timeline, job.horizon, others)
     start = timeline.test_start(job, plan.source.columns[time].date_format)
-    latest = split.by_time(plan.rows, timeline, start, plan.target, plan.segments)
-    return replace(plan, timeline=timeline, split=latest)
+    if job.every:
+        plan = replace(plan, key=plan.carried, identity=plan.carried)
+    return replace(
+        plan,
+        rows=rows,
+        timeline=timeline,
+        future=future,
+        ended=series.ended,
+        test_from=start if job.test_from else None,
+        split=split.by_time(rows, timeline, start, plan.target, plan.segments),
+        remarks=(*plan.remarks, *series.remarks),
+    )

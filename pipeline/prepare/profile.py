@@ -85,6 +85,8 @@ def settle_dates(
         if column.date_format or column.kind == "number":
             continue
         patterns, earlier = date_formats(rows, column), known.get(column.name)
+        if not patterns and _holds_compact_months(rows, column):
+            patterns = [dates.COMPACT_MONTH]
         if given and (patterns or column.kind != "integer") and patterns != [dates.ISO]:
             patterns = [given]
         if earlier and not any(trial.failed for trial in rows.map(partial(_try, column.name, [earlier]))):
@@ -98,6 +100,14 @@ def settle_dates(
                 f'{column.name} holds no dates in a known format ("{str(example)[:40]}"). Pass --date-format.'
             )
     return rows.describing(settled)
+
+
+def _holds_compact_months(rows: Dataset, column: Column) -> bool:
+    def all_match(batch: Batch) -> bool:
+        text = batch.raw(column.name).unique().cast(pl.String)
+        return text.str.contains(r"^(19|20)\d\d(0[1-9]|1[0-2])$").all()
+
+    return rows.map_reduce(all_match, min)
 
 
 def _try(name: str, patterns: list[str], batch: Batch) -> dates.Trial:

@@ -11,8 +11,6 @@ from pipeline.options.job import Job
 from pipeline.prepare import defaults
 from pipeline.prepare.keys import Key, declared_key, may_identify
 
-SEARCH_HOLDOUT = 0.2
-
 
 @dataclass(frozen=True)
 class SourcePlan:
@@ -25,12 +23,17 @@ class SourcePlan:
 
     @property
     def is_series(self) -> bool:
-        """Whether the formula is to be a trend and seasons."""
+        """Whether the built-in forecaster takes the place of a formula."""
         return not self.job.formula and bool(self.job.every or self.job.horizon)
 
     @property
+    def is_open(self) -> bool:
+        """Whether the model is left to be chosen."""
+        return not self.job.formula and not self.is_series
+
+    @property
     def needs_features(self) -> bool:
-        return self.outline.has_dot or not (self.job.formula or self.is_series)
+        return self.outline.has_dot or self.is_open
 
     @property
     def key(self) -> Key:
@@ -43,6 +46,7 @@ class SourcePlan:
         named = {
             self.outline.target,
             *self.outline.columns,
+            *job.features,
             *self.key,
             *job.by,
             job.time,
@@ -69,7 +73,6 @@ def plan_source(job: Job, columns: Columns, unique: Sequence[Key]) -> SourcePlan
         time=spelled(job.time),
         weights=spelled(job.weights),
         std_errors=f"cluster:{spelled(job.cluster)}" if job.cluster else job.std_errors,
-        holdout=job.holdout or (SEARCH_HOLDOUT if job.search and not job.time else 0.0),
     )
     if job.weights and not columns[job.weights].is_numeric:
         raise InputError(
@@ -84,7 +87,9 @@ def plan_source(job: Job, columns: Columns, unique: Sequence[Key]) -> SourcePlan
         taken = {*features, *job.key, *job.by, *columns.names([job.time, job.weights, job.cluster])}
         target = spelled(job.target) or defaults.choose_target(columns, taken)
         job = replace(job, target=target, features=())
-        if features:
+        if job.horizon:
+            job = replace(job, features=_known_ahead(job, columns, features))
+        elif features:
             job = replace(job, target=None, formula=compose(target, features))
     found = outline(job.formula or compose(job.target or "", ()), columns)
     if found.target in (*job.by, job.time):
@@ -96,18 +101,29 @@ def plan_source(job: Job, columns: Columns, unique: Sequence[Key]) -> SourcePlan
     return SourcePlan(job, columns, unique, found)
 
 
+def _known_ahead(job: Job, columns: Columns, features: Key) -> Key:
+    if job.target in features:
+        raise InputError(f"{job.target} is the target, so it cannot be a feature too.")
+    inputs = tuple(name for name in features if name not in (*job.by, job.time))
+    if job.every:
+        _check_averaged([name for name in inputs if not columns[name].is_numeric])
+    return inputs
+
+
 def check_known(job: Job, formula: Formula) -> None:
-    """A period has only averages of numbers, and the future only its dates and segments."""
+    """A period has only averages of numbers."""
+    if not job.every:
+        return
     others = [v for v in formula.variables if v.column not in (*job.by, job.time)]
-    if job.horizon and others:
-        raise InputError(
-            f"--horizon cannot forecast with {others[0].column}, which is not known for the future. "
-            "Leave it out of the formula; or leave out --horizon, put the planned values in a table, "
-            f"and run `pipeline predict {job.model_name} --from TABLE`."
-        )
     stray = [v.column for v in others if v.categorical or v.of_date]
-    stray += [job.cluster] if job.cluster and job.cluster not in (*job.by, job.time) else []
-    if job.every and stray:
+    if job.cluster and job.cluster not in (*job.by, job.time):
+        stray.append(job.cluster)
+    _check_averaged(stray)
+
+
+def _check_averaged(no_numbers: list[str]) -> None:
+    if no_numbers:
         raise InputError(
-            f"--every averages numbers, and a period has no one {stray[0]}. Put it in --by, or leave it out."
+            f"--every averages numbers, and a period has no one {no_numbers[0]}. "
+            "Put it in --by, or leave it out."
         )

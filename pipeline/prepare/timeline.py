@@ -92,7 +92,9 @@ class Timeline:
     single: bool  # whether each segment has at most one row in a period
 
     @classmethod
-    def of(cls, rows: Dataset, time: str, target: str, segments: Segments) -> Self:
+    def of(cls, rows: Dataset, time: str, target: str, segments: Segments, aggregated: bool) -> Self:
+        """`aggregated` rows are known to be one for each segment and period."""
+
         def known(batch: Batch) -> tuple[Floats, float, int]:
             period = period_of(batch, time)
             kept = period[~np.isnan(period + batch.number(target))]
@@ -111,7 +113,8 @@ class Timeline:
             slot = (segments.of(batch) + 1) * len(periods) + np.searchsorted(periods, period)
             return np.asarray(slot[~np.isnan(period + batch.number(target))], np.uint64)
 
-        single = count <= max(len(segments), 1) * len(periods) and not len(repeated_hashes(rows, slots))
+        fits_grid = count <= max(len(segments), 1) * len(periods)
+        single = aggregated or (fits_grid and not len(repeated_hashes(rows, slots)))
         cadence = Cadence.of(periods.astype(np.int64)) if rows.columns[time].date_format else None
         return cls(time, periods, end, cadence, single)
 
@@ -124,15 +127,7 @@ class Timeline:
             return float(
                 self.periods[-(job.horizon if 0 < job.horizon <= count / 2 else max(round(count / 5), 1))]
             )
-        text = pl.Series([job.test_from])
-        if date_format:
-            moments = dates.parse(text, dates.ISO).fill_null(dates.parse(text, date_format))
-            start = moments.dt.date().to_physical().item()
-        else:
-            start = text.cast(pl.Float64, strict=False).item()
-        if start is None:
-            wanted = "a date like 2024-12-31" if date_format else "a number"
-            raise InputError(f'--test-from takes {wanted}, not "{job.test_from}".')
+        start = read_moment("--test-from", job.test_from, date_format)
         if not self.periods[0] < start <= self.periods[-1]:
             purpose = "fit" if start <= self.periods[0] else "test"
             raise InputError(
@@ -142,7 +137,7 @@ class Timeline:
         return float(start)
 
     def future(self, horizon: int) -> Ints:
-        """The days of the periods after the source's last row."""
+        """The days of the periods after the last known target."""
         if not self.cadence:
             raise InputError(f"--horizon needs dates, and {self.column} holds numbers.")
         days = self.periods.astype(np.int64)
@@ -152,15 +147,27 @@ class Timeline:
                 f"--horizon needs one row for each period, and the dates in {self.column} {fault}. "
                 "Add --every day, week or month, or name what tells the rows apart with --by."
             )
-        steps = np.arange(1, horizon + 3 + int((self.end - days[-1]) / self.cadence.days))
-        ahead = self.cadence.after(days[-1:], steps)
-        ahead = ahead[ahead > self.end][:horizon]
+        ahead = self.cadence.after(days[-1:], np.arange(1, horizon + 1))
         if ahead[-1] > _LAST_DAY:
             raise InputError(
                 f"--horizon {horizon} goes beyond the year 9999, since {self.column} ends on "
-                f"{shown(self.end)}. Lower it, or leave stray dates out with --where."
+                f"{shown(days[-1])}. Lower it, or leave stray dates out with --where."
             )
         return ahead
+
+
+def read_moment(option: str, given: str, date_format: str | None) -> float:
+    """An option's date as a day; or its number, where the time column has no `date_format`."""
+    text = pl.Series([given])
+    if date_format:
+        moments = dates.parse(text, dates.ISO).fill_null(dates.parse(text, date_format))
+        moment = moments.dt.date().to_physical().item()
+    else:
+        moment = text.cast(pl.Float64, strict=False).item()
+    if moment is None:
+        wanted = "a date like 2024-12-31" if date_format else "a number"
+        raise InputError(f'{option} takes {wanted}, not "{given}".')
+    return float(moment)
 
 
 def period_of(batch: Batch, time: str) -> Floats:

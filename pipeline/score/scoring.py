@@ -2,7 +2,6 @@
 
 from pipeline.dataset.sorting import sort
 from pipeline.model.model import Model
-from pipeline.prepare.periods import future_rows
 from pipeline.prepare.plan import Plan
 from pipeline.score.assess import Assessment, assess, score_new
 from pipeline.score.predictions import Predictions, carried_field
@@ -13,8 +12,7 @@ def score(model: Model, plan: Plan) -> tuple[Predictions, Assessment]:
     assessment = assess(plan.rows, model, plan.carried, plan.time)
     by_key = [carried_field(i) for i in range(len(plan.key))]
     parts = sort(plan.rows.spool, assessment.parts, by_key) if by_key else assessment.parts
-    if not plan.timeline or not plan.horizon:
+    if not plan.future:
         return Predictions(parts, assessment.tally), assessment
-    future = future_rows(plan.rows, plan.segments, plan.timeline.column, plan.timeline.future(plan.horizon))
-    forecast = score_new(future, model, plan.carried, forecast=True)
+    forecast = score_new(plan.future, model, plan.carried, forecast=True)
     return Predictions(parts + forecast.parts, assessment.tally + forecast.tally), assessment
