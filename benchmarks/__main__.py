@@ -49,7 +49,7 @@ def _options() -> argparse.Namespace:
     )
     add = parser.add_argument
     add("cases", nargs="*", metavar="CASE", help="a case, a group or a pattern like '*-small'; default: all")
-    add("--repeats", type=int, default=3, metavar="N", help="runs of each side (3)")
+    add("--repeats", type=int, default=3, metavar="N", help="the most runs of each side (3)")
     add("--scale", type=float, default=1, metavar="X", help="multiplies the rows of the large tables (1)")
     add("--skip", action="append", default=[], metavar="SIDE", help="leave out a side, such as everyday")
     add(
@@ -78,7 +78,7 @@ def _method(server: Server, options: argparse.Namespace) -> str:
     return (
         f"Server {server.version} with a {pool / 2**30:g} GB buffer pool, over TCP without TLS; "
         f"Python {platform.python_version()} on {os.cpu_count()} {platform.machine()} cores. "
-        f"Medians of {options.repeats} alternating whole processes, answers checked equal.{scaled}"
+        f"Medians of up to {options.repeats} alternating whole processes, answers checked equal.{scaled}"
     )
 
 

@@ -10,6 +10,8 @@ from benchmarks.process import Sample
 from benchmarks.sides import OURS, Side
 
 Samples = dict[str, list[Sample]]
+# A side that has had this long is not run again, so that the whole benchmark stays near half an hour.
+ENOUGH_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Case:
     rows: int
     sides: dict[str, Side]
     targets: list[Target] = field(default_factory=list)
+    repeats: int | None = None  # in place of --repeats
 
 
 @dataclass(frozen=True)
@@ -53,11 +56,14 @@ def time_case(name: str, case: Case, repeats: int, skip: Collection[str]) -> Res
     comparable = [label for label, side in sides.items() if side.answer]
     for side in sides.values():
         side.prepare()
-    for turn in range(repeats):
+    for turn in range(case.repeats or repeats):
         given = {}
         # The server is still flushing one side's pages when the next starts, so the order changes.
         for label in reversed(sides) if turn % 2 else sides:
-            samples[label].append(sample := sides[label].run())
+            if sum(sample.seconds for sample in samples[label]) > ENOUGH_SECONDS:
+                continue
+            sample = sides[label].run()
+            samples[label].append(sample)
             print(f"{name}: {label} {sample.seconds:.2f} s", file=sys.stderr)
             if turn == 0 and label in comparable and len(comparable) > 1:
                 given[label] = sides[label].answer(sample)
@@ -80,12 +86,14 @@ def faster(times: float, *peers: str) -> Target:
     return judge
 
 
-def at_most(times: float, other: str) -> Target:
+def adds_at_most(limit: float, other: str) -> Target:
+    """Seconds, to the time of `other`."""
+
     def judge(samples: Samples) -> Verdict | None:
         if other not in samples:
             return None
-        ratio = seconds(samples[OURS]) / seconds(samples[other])
-        return Verdict(f"at most {times:g}x the time", f"{ratio:.2f}x the time", ratio <= times, other)
+        added = seconds(samples[OURS]) - seconds(samples[other])
+        return Verdict(f"adds at most {limit:g} s", f"adds {added:.2f} s", added <= limit, other)
 
     return judge
 
@@ -93,6 +101,6 @@ def at_most(times: float, other: str) -> Target:
 def memory_under(limit: float) -> Target:
     def judge(samples: Samples) -> Verdict:
         peak = megabytes(samples[OURS])
-        return Verdict(f"under {limit:g} MB", f"{peak:.0f} MB", peak < limit)
+        return Verdict(f"under {limit:.0f} MB", f"{peak:.0f} MB", peak < limit)
 
     return judge

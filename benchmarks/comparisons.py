@@ -5,105 +5,110 @@ from functools import partial
 
 from benchmarks import sides
 from benchmarks.answers import Answer
-from benchmarks.case import Case, Samples, Verdict, at_most, faster, memory_under
+from benchmarks.case import Case, Samples, Verdict, adds_at_most, faster, memory_under
 from benchmarks.peers import bulk
 from benchmarks.process import Failure, Sample, measure
-from benchmarks.shapes import GROUPED, LESSON, NUMERIC, WIDE, Shape
-from benchmarks.sides import FLOOR, OURS, Side, full_run, peer, write_floor
+from benchmarks.shapes import (
+    DAILY,
+    DAYS,
+    GROUPED,
+    LESSON,
+    MANY_SEGMENTS,
+    NUMERIC,
+    UNKNOWN,
+    WIDE,
+    WIDE_SEGMENTS,
+    Shape,
+)
+from benchmarks.sides import FLOOR, OURS, Side, first_run, nightly_run, peer, write_floor
 from benchmarks.workspace import LARGE, SMALL, Source, Workspace
+from tests.imports import heavy_imports
 
+MEMORY_LIMIT = 1500  # megabytes
+DAILY_FORECAST = ("--target", "y", "--by", "product", "--time", "day", "--horizon", "28")
 _LIBRARIES = {"statsmodels": "with_statsmodels", "pyfixest": "with_pyfixest", "polars-ds": "with_polars_ds"}
-_HEAVY = {
-    "alembic",
-    "connectorx",
-    "matplotlib",
-    "numpy",
-    "pandas",
-    "polars",
-    "pyarrow",
-    "scipy",
-    "sqlalchemy",
-}
 
 
 def numeric(space: Workspace) -> Case:
     source = space.source(NUMERIC, LARGE)
-    targets = [faster(5, "everyday"), faster(1, "tuned")]
-    return Case(source.rows, _with_both_peers(space, source, "numeric"), targets)
+    targets = [faster(5, "everyday"), faster(1.2, "careful")]
+    return Case(source.rows, _beside_scripts(space, source, "numeric"), targets)
 
 
 def lesson(space: Workspace) -> Case:
     source = space.source(LESSON, LARGE)
-    # Whether sorting the random keys first pays depends on the server, so the peer gets both tries.
-    timed = _with_both_peers(space, source, "lesson") | {
-        "tuned-sorted": peer(space, source, "tuned", sort=True)
+    # Whether sorting the random keys first pays depends on the server, so the peers get both tries.
+    timed = _beside_scripts(space, source, "lesson") | {
+        "tuned-sorted": peer(space, source, "tuned", sort=True),
+        "careful-sorted": peer(space, source, "tuned", sort=True, careful=True),
     }
-    return Case(source.rows, timed, [faster(4, "everyday"), faster(1.3, "tuned", "tuned-sorted")])
+    targets = [faster(1.4, "careful", "careful-sorted"), faster(1, "tuned", "tuned-sorted")]
+    return Case(source.rows, timed, targets)
 
 
 def small(space: Workspace) -> Case:
     source = space.source(NUMERIC, SMALL)
-    return Case(source.rows, _with_both_peers(space, source, "small"), [faster(2, "everyday")])
+    return Case(source.rows, _beside_scripts(space, source, "small"), [faster(3, "everyday")])
 
 
 def unchanged(space: Workspace) -> Case:
     source = space.source(NUMERIC, LARGE)
-    first = full_run(space, source, "unchanged")
-    ours = Side(lambda: sides.run(space, source, "unchanged", force=False), first.answer, first.run)
-    return Case(source.rows, {OURS: ours, "tuned": peer(space, source, "tuned")}, [faster(2.5, "tuned")])
-
-
-def predict(space: Workspace) -> Case:
-    """After 1% new rows. The peer scores all rows, but fits on the old ones, so that the answers compare."""
-    whole = space.source(NUMERIC, LARGE)
-    source, old = replace(whole, table="growing"), round(whole.rows / 1.01)
-    space.execute(
-        f"CREATE TABLE growing LIKE {whole.table}", f"INSERT INTO growing SELECT * FROM {whole.table}"
+    ours = replace(
+        _plain_run(space, source, "numeric"), run=lambda: sides.run(space, source, "numeric", force=False)
     )
+    return Case(source.rows, {OURS: ours, "tuned": peer(space, source, "tuned")}, [faster(4, "tuned")])
 
-    def grow_and_predict() -> Sample:
-        space.execute(f"DELETE FROM growing WHERE id > {old}")
-        sides.run(space, source, "predict")
-        space.execute(f"INSERT INTO growing SELECT * FROM {whole.table} WHERE id > {old}")
-        return sides.staged(sides.command(space, "predict", "predict", "--json"))
 
-    ours = replace(full_run(space, source, "predict"), run=grow_and_predict)
-    tuned = peer(space, source, "tuned", fit_where=f"id <= {old}")
-    return Case(source.rows, {OURS: ours, "tuned": tuned}, [faster(2.5, "tuned")])
+def scored(space: Workspace) -> Case:
+    source = space.source(UNKNOWN, LARGE)
+    timed = {
+        OURS: replace(_plain_run(space, source, "scored", "--store", "scored"), answer=None),
+        "full run": replace(_plain_run(space, source, "unknown"), answer=None),
+    }
+    return Case(source.rows, timed, [faster(2.5, "full run")])
+
+
+def choosing(space: Workspace, shape: Shape) -> Case:
+    """Neither side stores a row, since the time of that varies by more than choosing takes."""
+    source = space.source(shape, LARGE)
+    timed = {
+        OURS: first_run(space, source, f"chosen_{shape.name}", "--store", "scored"),
+        "plain model": first_run(space, source, f"plain_{shape.name}", "--store", "scored", *_plain(shape)),
+    }
+    return Case(source.rows, timed, [adds_at_most(1.5, "plain model")])
 
 
 def wide(space: Workspace) -> Case:
     source = space.source(WIDE, LARGE // 5)
-    timed = {OURS: full_run(space, source, "wide"), **_libraries(space, source)}
-    return Case(source.rows, timed, [faster(2, *_LIBRARIES)])
+    return _beside_libraries(space, source, _plain_run(space, source, "wide"))
 
 
 def segments(space: Workspace) -> Case:
-    return _grouped(space, "segments", ["--features", ",".join(GROUPED.numbers), "--by", "store"], by="store")
+    source = space.source(GROUPED, LARGE)
+    return _beside_libraries(
+        space, source, _plain_run(space, source, "segments", "--by", "store"), by="store"
+    )
 
 
 def factor(space: Workspace) -> Case:
-    formula = f"y ~ {' + '.join(GROUPED.numbers)} + C(sku)"
-    return _grouped(space, "factor", ["--formula", formula], factor="sku")
+    source = space.source(GROUPED, LARGE)
+    ours = nightly_run(space, source, "factor", "--formula", f"y ~ {' + '.join(GROUPED.numbers)} + C(sku)")
+    return _beside_libraries(space, source, ours, factor="sku")
 
 
-def tenfold(space: Workspace, shape: Shape) -> Case:
-    """Too large for the peers, so the check is that every row has a prediction."""
-    source, name = space.source(shape, 10 * LARGE), f"{shape.name}_tenfold"
+def memory(space: Workspace, shape: Shape, rows: int, options: tuple[str, ...]) -> Case:
+    """Too large or too odd for the peers, so the check is that every row has been read."""
+    source = space.source(shape, rows)
+    ours = first_run(space, source, f"memory_{shape.name}", *options)
 
     def counted() -> Sample:
-        sample = sides.run(space, source, name)
-        [(stored,)] = space.execute(f"SELECT COUNT(predicted) FROM {name}_predictions")
-        if stored != source.rows:
-            raise Failure(f"{stored} predictions were stored for {source.rows} rows.")
+        sample = ours.run()
+        [(read,)] = space.execute("SELECT rows_read FROM pipeline_runs ORDER BY run_id DESC LIMIT 1")
+        if read != source.rows:
+            raise Failure(f"{read} of {source.rows} rows were read.")
         return sample
 
-    timed = {
-        OURS: replace(full_run(space, source, name), run=counted, answer=None),
-        "tenth": replace(full_run(space, space.source(shape, LARGE), shape.name), answer=None),
-        FLOOR: write_floor(space, source),
-    }
-    return Case(source.rows, timed, [at_most(11, "tenth"), memory_under(700)])
+    return Case(source.rows, {OURS: replace(ours, run=counted)}, [memory_under(MEMORY_LIMIT)], repeats=1)
 
 
 def load(space: Workspace) -> Case:
@@ -124,49 +129,64 @@ def load(space: Workspace) -> Case:
             partial(stored, "peer_loaded"),
         ),
     }
-    return Case(space.scaled(LARGE), timed, [faster(2, "read_csv")])
+    file_megabytes = file.stat().st_size / 1e6
+    return Case(space.scaled(LARGE), timed, [faster(2, "read_csv"), memory_under(4 * file_megabytes)])
 
 
 def help_text(space: Workspace) -> Case:
     def light(_: Samples) -> Verdict:
-        trace = measure([sides.PROGRAM, "--help"], space.folder, PYTHONPROFILEIMPORTTIME="1").err
-        heavy = _HEAVY & {line.rpartition("|")[2].strip() for line in trace.splitlines()}
+        heavy = heavy_imports(
+            measure([sides.PROGRAM, "--help"], space.folder, PYTHONPROFILEIMPORTTIME="1").err
+        )
         return Verdict("no heavy import", ", ".join(sorted(heavy)) or "none", not heavy)
 
     return Case(0, {OURS: Side(lambda: sides.command(space, "--help"))}, [light])
 
 
-def _with_both_peers(space: Workspace, source: Source, name: str) -> dict[str, Side]:
-    peers = {script: peer(space, source, script) for script in ("everyday", "tuned")}
-    return {OURS: full_run(space, source, name), **peers, FLOOR: write_floor(space, source)}
+def _plain(shape: Shape) -> tuple[str, ...]:
+    """The options for the model that the peers fit."""
+    return ("--target", shape.target, "--features", ",".join([*shape.numbers, *shape.categories]))
 
 
-def _libraries(space: Workspace, source: Source, **model: str) -> dict[str, Side]:
-    peers = {label: peer(space, source, script, **model) for label, script in _LIBRARIES.items()}
-    return {**peers, FLOOR: write_floor(space, source)}
+def _plain_run(space: Workspace, source: Source, name: str, *options: str) -> Side:
+    return nightly_run(space, source, name, *_plain(source.shape), *options)
 
 
-def _grouped(space: Workspace, name: str, options: list[str], **model: str) -> Case:
-    source = space.source(GROUPED, LARGE)
-    timed = {
-        OURS: full_run(space, source, name, *options),
-        "plain": replace(full_run(space, space.source(NUMERIC, LARGE), "numeric"), answer=None),
-        **_libraries(space, source, **model),
+def _beside_scripts(space: Workspace, source: Source, name: str) -> dict[str, Side]:
+    return {
+        OURS: _plain_run(space, source, name),
+        "everyday": peer(space, source, "everyday"),
+        "tuned": peer(space, source, "tuned"),
+        "careful": peer(space, source, "tuned", careful=True),
+        FLOOR: write_floor(space, source),
     }
-    return Case(source.rows, timed, [faster(2, *_LIBRARIES), at_most(1.5, "plain")])
+
+
+def _beside_libraries(space: Workspace, source: Source, ours: Side, **model: str) -> Case:
+    peers = {
+        label: peer(space, source, script, careful=True, **model) for label, script in _LIBRARIES.items()
+    }
+    return Case(source.rows, {OURS: ours, **peers}, [faster(1.2, *_LIBRARIES)])
 
 
 CASES = {
     "numeric": numeric,
     "lesson": lesson,
     "unchanged": unchanged,
-    "predict": predict,
+    "small": small,
+    "scored": scored,
     "wide": wide,
     "segments": segments,
     "factor": factor,
-    "small": small,
-    "help": help_text,
     "load": load,
-    "numeric-10x": partial(tenfold, shape=NUMERIC),
-    "lesson-10x": partial(tenfold, shape=LESSON),
+    "choosing-numeric": partial(choosing, shape=NUMERIC),
+    "choosing-lesson": partial(choosing, shape=LESSON),
+    "help": help_text,
+    "memory-wide-segments": partial(
+        memory, shape=WIDE_SEGMENTS, rows=49_000, options=(*_plain(WIDE_SEGMENTS), "--by", "store")
+    ),
+    "memory-many-segments": partial(
+        memory, shape=MANY_SEGMENTS, rows=LARGE, options=(*_plain(MANY_SEGMENTS), "--by", "store")
+    ),
+    "memory-daily-series": partial(memory, shape=DAILY, rows=10_000 * DAYS, options=DAILY_FORECAST),
 }

@@ -9,7 +9,7 @@ import polars as pl
 from benchmarks.peers import bulk
 from benchmarks.process import Sample
 from benchmarks.workspace import Source, Workspace
-from pipeline.db.literals import row_sources
+from pipeline.db.mysql.literals import row_sources
 
 
 def statements(space: Workspace, source: Source) -> list[bytes]:

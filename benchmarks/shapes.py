@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
 
+DAYS = 3 * 365
 _UNIT_PRICES = {
     "Books": 15.15,
     "Clothing": 300.08,
@@ -41,6 +43,8 @@ class Shape:
         def kind(name: str, dtype: pl.DataType) -> str:
             if name == self.key and self.has_primary_key:
                 return "INTEGER PRIMARY KEY"
+            if dtype == pl.Date:
+                return "DATE"
             return "INT" if dtype.is_integer() else "DOUBLE" if dtype.is_float() else "TEXT"
 
         columns = ", ".join(f"{name} {kind(name, dtype)}" for name, dtype in frame.schema.items())
@@ -65,6 +69,25 @@ def _grouped(random: np.random.Generator, rows: int) -> pl.DataFrame:
         effect = pl.Series(random.normal(size=count)[group])
         frame = frame.with_columns(pl.Series(name, 10_000 + group), y=frame["y"] + effect)
     return frame
+
+
+def _segmented(random: np.random.Generator, rows: int, width: int, rows_each: int) -> pl.DataFrame:
+    return _numbers(random, rows, width).with_columns(store=pl.int_range(rows) // rows_each)
+
+
+def _partly_unknown(random: np.random.Generator, rows: int) -> pl.DataFrame:
+    """One target in a hundred is NULL."""
+    return _numbers(random, rows).with_columns(y=pl.when(pl.col("id") % 100 > 0).then("y"))
+
+
+def _daily(random: np.random.Generator, rows: int) -> pl.DataFrame:
+    """Three years of each product's sales, with weekdays and a yearly season."""
+    product, day = np.divmod(np.arange(rows), DAYS)
+    level = random.lognormal(2, 1, product[-1] + 1)[product]
+    season = (1 + 0.3 * (day % 7 > 4)) * (1 + 0.2 * np.sin(2 * np.pi * day / 365))
+    dates = np.datetime64("2022-01-03") + day
+    sales = random.poisson(level * season)
+    return pl.DataFrame({"id": np.arange(1, rows + 1), "product": product, "day": dates, "y": sales})
 
 
 def _lesson(random: np.random.Generator, rows: int) -> pl.DataFrame:
@@ -96,6 +119,10 @@ def _lesson(random: np.random.Generator, rows: int) -> pl.DataFrame:
 NUMERIC = Shape("numeric", _numbers, _names(10))
 WIDE = Shape("wide", lambda random, rows: _numbers(random, rows, 50), _names(50))
 GROUPED = Shape("grouped", _grouped, _names(10))
+UNKNOWN = Shape("unknown", _partly_unknown, _names(10))
+WIDE_SEGMENTS = Shape("wide_segments", partial(_segmented, width=59, rows_each=7), _names(59))
+MANY_SEGMENTS = Shape("many_segments", partial(_segmented, width=5, rows_each=10), _names(5))
+DAILY = Shape("daily", _daily, [])
 # Like the real lesson table: no key, no index, TEXT columns, and invoice numbers in no order.
 LESSON = Shape(
     "lesson",

@@ -6,7 +6,8 @@ import sys
 import sysconfig
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +19,12 @@ from benchmarks.peers import bulk
 from benchmarks.peers.task import VARIABLE, Fits, Task
 from benchmarks.process import ROOT, Failure, Sample, measure
 from benchmarks.workspace import Source, Workspace
+from pipeline.db.database import Database
+from pipeline.options.job import Job
 
 OURS, FLOOR = "pipeline", "write floor"
 PROGRAM = str(Path(sysconfig.get_path("scripts")) / "pipeline")
+_OUTPUTS = count(1)
 
 
 @dataclass(frozen=True)
@@ -50,13 +54,31 @@ def run(space: Workspace, source: Source, name: str, *options: str, force: bool 
     return staged(command(space, *arguments, url=source.url), "published" if force else "unchanged")
 
 
-def full_run(space: Workspace, source: Source, name: str, *options: str) -> Side:
-    """Migrations are paid for once in a database's life, so they are not timed."""
+def first_run(space: Workspace, source: Source, name: str, *options: str) -> Side:
+    """Of a new model each time. Migrations are paid for once in a database's life, so they are not timed."""
+    numbers = count(1)
     return Side(
-        lambda: run(space, source, name, *options),
-        lambda _: published(space, source, name),
-        lambda: command(space, "db", "upgrade", url=source.url),
+        lambda: run(space, source, f"{name}_{next(numbers)}", *options),
+        prepare=lambda: command(space, "db", "upgrade", url=source.url),
     )
+
+
+def nightly_run(space: Workspace, source: Source, name: str, *options: str) -> Side:
+    """Of a model that has all of its kept runs, so that each run also pays for removing the oldest."""
+    one = partial(run, space, source, name, *options)
+
+    def fill() -> None:
+        for _ in range(Job().keep_runs - _published_runs(space, source, name)):
+            one()
+
+    return Side(one, lambda _: published(space, source, name), fill)
+
+
+def _published_runs(space: Workspace, source: Source, name: str) -> int:
+    command(space, "db", "upgrade", url=source.url)
+    with Database.at(source.url) as database, database.transaction() as connection:
+        query = f"SELECT COUNT(*) FROM pipeline_runs WHERE model = '{name}' AND status = 'published'"
+        return connection.exec_driver_sql(query).scalar_one()
 
 
 def published(space: Workspace, source: Source, name: str) -> Answer:
@@ -69,15 +91,29 @@ def published(space: Workspace, source: Source, name: str) -> Answer:
 
 
 def peer(space: Workspace, source: Source, script: str, **settings: Any) -> Side:
-    shape, output = source.shape, f"peer_{script}"
+    shape = source.shape
     task = Task(
-        *(space.peer_url, source.table, shape.key, shape.key_type, shape.target),
-        *(shape.numbers, list(shape.categories), output),
+        url=space.peer_url,
+        table=source.table,
+        key=shape.key,
+        key_type=shape.key_type,
+        target=shape.target,
+        numbers=shape.numbers,
+        categories=list(shape.categories),
+        output=f"peer_{next(_OUTPUTS)}",
         **settings,
     )
+
+    def write_last_nights_rows() -> None:
+        space.execute(
+            *task.fresh_output,
+            f"INSERT INTO {task.output} SELECT {task.key}, {task.target}, 0 FROM {task.table} ORDER BY 1",
+        )
+
     return Side(
         lambda: script_of_peer(script, **{VARIABLE: json.dumps(task._asdict())}),
-        lambda sample: Answer(_predictions(space, source, output), json.loads(sample.out)),
+        lambda sample: Answer(_predictions(space, source, task.output), json.loads(sample.out)),
+        write_last_nights_rows if task.careful else lambda: None,
     )
 
 

@@ -4,14 +4,28 @@ from collections.abc import Iterator
 from statistics import median
 
 from benchmarks.case import Result, megabytes, seconds
+from benchmarks.features import FEATURES, SIZES
 from benchmarks.process import Sample
-from benchmarks.sides import FLOOR, OURS
+from benchmarks.sides import OURS
 
 
 def render(results: list[Result]) -> str:
-    targets = _table("case|rows|pipeline|write floor|against|measured|target|result", _targets(results))
-    timings = _table("case|rows|side|median|range|peak memory|stages (median seconds)", _timings(results))
-    return "\n\n".join(filter(None, [targets, timings]))
+    judged = [result for result in results if result.verdicts]
+    others = [result for result in results if not result.verdicts]
+    tables = [
+        _table("case|rows|pipeline|against|measured|target|result", _targets(judged)),
+        _table("case|rows|side|median|range|peak memory|stages (median seconds)", _timings(judged)),
+        _table("|".join(["command", *SIZES]), _features(others)),
+    ]
+    return "\n\n".join(filter(None, tables))
+
+
+def _features(results: list[Result]) -> Iterator[list[str]]:
+    samples = {result.name: result.samples.get(OURS) for result in results}
+    for feature in FEATURES:
+        sizes = [samples.get(f"{feature}-{size}") for size in SIZES]
+        if any(sizes):
+            yield [feature, *(f"{_median(own)}, {_memory(own)}" if own else "" for own in sizes)]
 
 
 def _targets(results: list[Result]) -> Iterator[list[str]]:
@@ -21,7 +35,6 @@ def _targets(results: list[Result]) -> Iterator[list[str]]:
             yield [
                 *_case(result),
                 f"{_median(samples[OURS])}, {_memory(samples[OURS])}",
-                _median(samples[FLOOR]) if FLOOR in samples else "",
                 f"{verdict.against}: {_median(samples[verdict.against])}" if verdict.against else "",
                 verdict.measured,
                 verdict.target,

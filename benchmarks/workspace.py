@@ -10,7 +10,9 @@ from pipeline.db.insert import insert
 from tests.servers import Server
 
 SCHEMA = "pipeline_bench"
-SMALL, LARGE = 1000, 1_000_000
+SMALL = 1000
+USUAL = 100_000
+LARGE = 1_000_000
 _KEPT = "data_"
 
 

@@ -1,6 +1,5 @@
 """The fastest ways in and out of a stock server: connectorx, and INSERT ... SELECT."""
 
-from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import unquote, urlsplit
 
 import connectorx
@@ -36,25 +35,19 @@ def connect(url: str) -> pymysql.Connection:
     )
 
 
-def store(task: Task, fits: Fits, halves: bool = False) -> None:
-    """`halves` splits an integer key between two connections."""
+def store(task: Task, fits: Fits) -> None:
+    """A careful script replaces the rows in one transaction. Any other drops the table, which is faster."""
+    before = ["BEGIN", f"DELETE FROM {task.output}"] if task.careful else task.fresh_output
+    order = f"ORDER BY CAST(s.{task.key} AS BINARY(16))" if task.sort else ""
     with connect(task.url) as connection, connection.cursor() as cursor:
-        for statement in task.fresh_output:
-            cursor.execute(statement)
         predicted, join = _by_look_up(task, fits, cursor) if task.group else (_formula(task, fits[""]), "")
-        insert = (
+        for statement in before:
+            cursor.execute(statement)
+        cursor.execute(
             f"INSERT INTO {task.output} SELECT s.{task.key}, s.{task.target}, {predicted} "
-            f"FROM {task.table} s {join}"
+            f"FROM {task.table} s {join} {order}"
         )
-        if not halves:
-            cursor.execute(insert + (f" ORDER BY CAST(s.{task.key} AS BINARY(16))" if task.sort else ""))
-            return
-        cursor.execute(f"SELECT (MIN({task.key}) + MAX({task.key})) DIV 2 FROM {task.table}")
-        [middle] = cursor.fetchone()
-        with connect(task.url) as second, ThreadPoolExecutor(1) as thread:
-            upper = thread.submit(second.query, f"{insert} WHERE s.{task.key} > {middle}")
-            cursor.execute(f"{insert} WHERE s.{task.key} <= {middle}")
-            upper.result()
+        connection.commit()
 
 
 def _formula(task: Task, fit: dict) -> str:
@@ -77,8 +70,7 @@ def _by_look_up(task: Task, fits: Fits, cursor: pymysql.cursors.Cursor) -> tuple
         rows = [(int(level), effect) for level, effect in _levels(fits[""], task.factor)]
         predicted = f"{_formula(task, fits[''])} + COALESCE(g.effect, 0e0)"
     table = f"{task.output}_groups"
-    cursor.execute(f"DROP TABLE IF EXISTS {table}")
-    cursor.execute(f"CREATE TABLE {table} (id INT PRIMARY KEY, {' DOUBLE, '.join(columns)} DOUBLE)")
+    cursor.execute(f"CREATE TEMPORARY TABLE {table} (id INT PRIMARY KEY, {' DOUBLE, '.join(columns)} DOUBLE)")
     cursor.executemany(f"INSERT INTO {table} VALUES (%s{', %s' * len(columns)})", rows)
     return predicted, f"LEFT JOIN {table} g ON g.id = s.{task.group}"
 

@@ -24,6 +24,7 @@ class Task(NamedTuple):
     factor: str | None = None
     fit_where: str = "TRUE"
     sort: bool = False
+    careful: bool = False  # whether readers must see all of the old rows or all of the new
 
     @staticmethod
     def given() -> "Task":

@@ -30,5 +30,5 @@ elif task.factor:
     fits = {"": within.absorb(task, rows, lambda centred: fit(centred, intercept=False))}
 else:
     fits = {"": fit(rows)}
-bulk.store(task, fits, halves=True)
+bulk.store(task, fits)
 answer(fits)

@@ -21,5 +21,5 @@ if task.by:
     fits = {str(segment): fit(part) for (segment,), part in rows.partition_by(task.by, as_dict=True).items()}
 else:
     fits = {"": within.with_levels(task, rows, fit(rows)) if task.factor else fit(rows)}
-bulk.store(task, fits, halves=True)
+bulk.store(task, fits)
 answer(fits)

@@ -8,21 +8,8 @@ from contextlib import suppress
 
 import pytest
 
+from tests.imports import heavy_imports
 from tests.sales import oracle, sales
-
-HEAVY = {
-    "numpy",
-    "pandas",
-    "polars",
-    "pyarrow",
-    "scipy",
-    "sqlalchemy",
-    "pymysql",
-    "connectorx",
-    "alembic",
-    "rich",
-    "matplotlib",
-}
 
 
 def imported(*arguments):
@@ -30,11 +17,11 @@ def imported(*arguments):
         [sys.executable, "-X", "importtime", "-m", "pipeline", *arguments], capture_output=True
     )
     assert done.returncode == 0
-    return {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
+    return heavy_imports(done.stderr.decode())
 
 
 def test_help_imports_nothing_heavy():
-    assert not HEAVY & imported("run", "--help")
+    assert not imported("run", "--help")
 
 
 def test_a_run_on_a_current_schema_imports_neither_alembic_nor_pandas(sqlite):
