@@ -74,9 +74,8 @@ def _predict(space: Workspace, rows: int, name: str) -> Side:
     def grow_and_predict() -> Sample:
         [(last,)] = space.execute(f"SELECT MAX(id) FROM {name}")
         values = ", ".join([*NUMERIC.numbers, NUMERIC.target])
-        space.execute(
-            f"INSERT {name} SELECT id + {last}, {values} FROM {whole.table} WHERE id <= {whole.rows * _NEW_SHARE}"
-        )
+        new_rows = f"SELECT id + {last}, {values} FROM {whole.table} WHERE id <= {whole.rows * _NEW_SHARE}"
+        space.execute(f"INSERT {name} {new_rows}")
         return sides.command(space, "predict", name)
 
     return Side(grow_and_predict, prepare=fit)

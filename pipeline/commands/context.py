@@ -1,4 +1,4 @@
-"""What a command works with: its databases, its watch and its spool."""
+"""What a command works with: its databases, its monitor and its spool."""
 
 import secrets
 from collections.abc import Iterator

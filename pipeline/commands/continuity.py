@@ -5,7 +5,26 @@ from dataclasses import replace
 from pipeline.errors import InputError
 from pipeline.evaluate.evaluation import Evaluation
 from pipeline.options.job import Job
+from pipeline.options.request import RunRequest
+from pipeline.prepare.source_plan import SourcePlan
 from pipeline.results.history import Run
+
+
+def check_same_meaning(request: RunRequest, last: Run | None, asked: SourcePlan) -> None:
+    """A model's views keep their target, and what one of their rows stands for."""
+    if not last:
+        return
+    request.check_same(last.model, "target", last.summary.target, asked.outline.target, "target", "formula")
+    request.check_same(
+        last.model, "grain", _grain(last.job), _grain(asked.job), "every", "aggregate", "week_start", "by"
+    )
+
+
+def _grain(job: Job) -> str:
+    if not job.every:
+        return "a row for each source row"
+    start = f" from {job.week_start.capitalize()}" if job.every == "week" else ""
+    return f"the {job.aggregate} for each {' and '.join([*sorted(job.by), job.every])}{start}"
 
 
 def continue_from(last: Run | None, job: Job, evaluation: Evaluation) -> Evaluation:

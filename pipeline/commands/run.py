@@ -1,18 +1,16 @@
 """`pipeline run`: extract, prepare, fit, score, evaluate, publish."""
 
 from pipeline.commands.context import RunContext, computing, run_context
-from pipeline.commands.continuity import continue_from
+from pipeline.commands.continuity import check_same_meaning, continue_from
+from pipeline.commands.methods import method_for
 from pipeline.dataset.spool import Spool
-from pipeline.evaluate.regression import evaluate
 from pipeline.extract.scan import extract
 from pipeline.extract.source import reflect
 from pipeline.fitting.search import choose_terms
-from pipeline.fitting.train import fit
 from pipeline.options.request import RunRequest
 from pipeline.prepare.planning import prepare
 from pipeline.prepare.source_plan import plan_source
 from pipeline.results.active_run import ActiveRun, Outcome
-from pipeline.score.scoring import score
 
 
 def run(request: RunRequest, source_url: str, results_url: str) -> Outcome:
@@ -29,18 +27,16 @@ def _stages(request: RunRequest, context: RunContext, run: ActiveRun, spool: Spo
     with stage("extract"):
         source = reflect(context.source, job)
         asked = plan_source(job, source.columns, source.unique)
-        if last:
-            request.check_same(
-                last.model, "target", last.summary.target, asked.outline.target, "target", "formula"
-            )
+        check_same_meaning(request, last, asked)
         rows = extract(source, asked.wanted, spool)
     with stage("profile"):
-        plan = choose_terms(prepare(asked, rows))
+        plan = choose_terms(prepare(asked, rows, last.summary.date_formats if last else {}))
         unchanged = run.is_unchanged(plan)
     if unchanged:
         return run.keep(plan)
     with stage("fit"):
-        trained = fit(plan)
-        predictions, assessment = score(trained.model, plan)
-        evaluation = evaluate(trained, plan, predictions, assessment, last.profile if last else {})
-    return run.publish_if(job.require, plan, trained.model, predictions, continue_from(last, job, evaluation))
+        method = method_for(plan)
+        fitted = method.fit(plan)
+        predictions, sums = method.score(fitted, plan)
+        evaluation = method.evaluate(fitted, plan, predictions, sums, last.profile if last else {})
+    return run.publish_if(job.require, plan, fitted.model, predictions, continue_from(last, job, evaluation))

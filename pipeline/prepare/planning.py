@@ -34,6 +34,9 @@ def prepare(asked: SourcePlan, rows: Dataset, date_formats_before: Mapping[str, 
     if not rows.height:
         raise InputError(f"{rows.columns.owner} has no rows{' that match --where' if job.where else ''}.")
     rows, remarks = _with_dates(asked, rows, date_formats_before)
+    if job.horizon and job.time:
+        # Forecast rows are made in local time, so the stored rows must be in it too.
+        rows = rows.describing([rows.columns[job.time].in_local_time()])
     by_and_time = (*job.by, job.time) if job.time else ()
     key = () if job.every else find_key(rows, job.key, asked.unique, by_and_time, target)
     job = replace(job, key=key)
@@ -43,6 +46,7 @@ def prepare(asked: SourcePlan, rows: Dataset, date_formats_before: Mapping[str, 
         formula = expand_dot(job.formula, features) if job.formula else compose(target, features)
         job = replace(job, formula=formula, target=None)
     job = _with_defaults(job, asked, rows)
+    _check_holidays_are_used(job, asked, rows)
     inputs = _inputs(job, rows)
     segments = find_segments(rows, job.by)
     carried = by_and_time if job.every else carried_columns(rows, key, by_and_time or job.by, inputs)
@@ -116,6 +120,13 @@ def _with_defaults(job: Job, asked: SourcePlan, rows: Dataset) -> Job:
         negative = rows.map_reduce(lambda batch: bool((batch.number(target) < 0).any()), max)
         job = replace(job, floor=None if negative else 0.0)
     return job
+
+
+def _check_holidays_are_used(job: Job, asked: SourcePlan, rows: Dataset) -> None:
+    if not job.holidays or asked.is_series:
+        return
+    if not any(each.function == "holiday" for each in bind(job.formula or "", rows.columns).variables):
+        raise InputError("--holidays serves a forecast (--horizon), or a --formula with holiday(COLUMN).")
 
 
 def _unused_options(asked: SourcePlan) -> list[str]:

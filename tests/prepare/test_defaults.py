@@ -24,6 +24,8 @@ def numbers(*names):
         (["sales", "Y", "x"], "Y"),
         (["unitPrice", "surprise", "yield"], "unitPrice"),
         (["sales_id", "Total Amount", "price"], "Total Amount"),
+        (["salesRepEmployeeNumber", "sales_zip", "SalesKey", "amount", "x"], "amount"),
+        (["sales_week", "sales_per_week", "x"], "sales_per_week"),
     ],
 )
 def test_the_target_is_chosen_by_its_name(sqlite, names, target):
