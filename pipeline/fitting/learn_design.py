@@ -10,14 +10,17 @@ import numpy as np
 from pipeline.dataset.columns import Columns, listed
 from pipeline.dataset.rows import Batch, Dataset, RowFilter
 from pipeline.errors import InputError
-from pipeline.formula.binding import bind
-from pipeline.formula.term_function import CategoryFunction
+from pipeline.formula.binding import Formula, bind
+from pipeline.formula.calendars import country_and_region
+from pipeline.formula.quantiles import Quantiles
+from pipeline.formula.term_function import CategoryFunction, Evidence
 from pipeline.formula.terms import Variable
 from pipeline.linalg.arrays import Floats, Mask
 from pipeline.model.design import Design
 from pipeline.model.encoder import Encoder, Segments
 from pipeline.model.inputs import InputReader, Inputs
-from pipeline.model.levels import MAX_LEVELS, Value, add_tallies, levels_within_limit, rule_for, tally
+from pipeline.model.levels import MAX_LEVELS, Levels, Value, add_tallies, levels_within_limit, rule_for, tally
+from pipeline.model.ranges import FittedRange
 from pipeline.model.spec import ModelSpec
 
 MAX_WIDTH = 1000
@@ -37,18 +40,30 @@ def learn_encoder(
 ) -> Encoder:
     """All that is learned before the coefficients, from the rows that `row_filter` lets through."""
     reader = InputReader(bind(spec.formula, rows.columns), spec.weights)
+    nearest = spec.unseen == "nearest"
+    if spec.holidays:
+        # A mistyped calendar is refused even where no term uses it.
+        country_and_region(spec.holidays)
     if spec.missing == "mean":
-        reader = with_fills(rows, reader, row_filter)
-    return Encoder(reader, learn_design(rows, reader, row_filter), segments)
+        reader = with_fills(rows, reader, row_filter, of_levels=nearest)
+    if reader.formula.learners:
+        reader = replace(reader, formula=_learn_functions(rows, reader, spec, row_filter))
+    return Encoder(reader, learn_design(rows, reader, row_filter), segments, nearest)
 
 
 def training_rows(inputs: Inputs, batch: Batch, row_filter: RowFilter | None) -> Mask:
     return inputs.usable & row_filter(batch) if row_filter else inputs.usable
 
 
-def with_fills(rows: Dataset, reader: InputReader, row_filter: RowFilter | None) -> InputReader:
-    """For `--missing mean`: each number's mean over the rows that will be fitted."""
-    names = [v.column for v in reader.formula.variables if not v.categorical and not v.of_date]
+def with_fills(
+    rows: Dataset, reader: InputReader, row_filter: RowFilter | None, of_levels: bool = False
+) -> InputReader:
+    """For `--missing mean`: each number's mean over the rows that will be fitted.
+
+    With `of_levels`, also that of a number in C(): the level nearest to it stands in for an unseen NULL.
+    """
+    variables = [v for v in reader.formula.variables if of_levels or not v.categorical]
+    names = list(dict.fromkeys(v.column for v in variables if _is_of_number(rows.columns, v)))
     lenient = replace(reader, fills=dict.fromkeys(names, 1.0))
 
     def sums(batch: Batch) -> Floats:
@@ -58,6 +73,45 @@ def with_fills(rows: Dataset, reader: InputReader, row_filter: RowFilter | None)
 
     totals = zip(names, rows.map_reduce(sums, lambda a, b: a + b), strict=True)
     return replace(reader, fills={name: float(total / count) for name, (total, count) in totals if count})
+
+
+def _is_of_number(columns: Columns, variable: Variable) -> bool:
+    return columns[variable.column].is_numeric and not variable.of_date
+
+
+def _learn_functions(
+    rows: Dataset, reader: InputReader, spec: ModelSpec, row_filter: RowFilter | None
+) -> Formula:
+    """The formula once its functions have learned what they need, such as a spline's knots."""
+    formula = reader.formula
+    found = rows.map_reduce(partial(_quantiles, reader, row_filter), _add_quantiles)
+    if not all(quantiles.rows for quantiles in found.values()):
+        # No row can be fitted, and `learn_design` says why.
+        return formula
+    learned = {}
+    for variable in formula.learners:
+        evidence = Evidence(
+            quantiles=found[replace(variable, count=None)],
+            count=variable.count,
+            holidays=spec.holidays,
+            every=spec.every,
+        )
+        learned[variable.text] = variable.definition.learn(evidence)
+    return formula.with_learned(learned)
+
+
+def _quantiles(reader: InputReader, row_filter: RowFilter | None, batch: Batch) -> dict[Variable, Quantiles]:
+    """Of each learner's argument, without the means that fill its gaps. One column's splines share them."""
+    chosen = training_rows(reader.read(batch), batch, row_filter)
+    found = {}
+    for variable in dict.fromkeys(replace(learner, count=None) for learner in reader.formula.learners):
+        values = variable.argument(batch)
+        found[variable] = Quantiles.of(values[chosen & ~np.isnan(values)])
+    return found
+
+
+def _add_quantiles(a: dict[Variable, Quantiles], b: dict[Variable, Quantiles]) -> dict[Variable, Quantiles]:
+    return {variable: a[variable] + b[variable] for variable in a}
 
 
 @dataclass(frozen=True)
@@ -91,10 +145,8 @@ class _ValuesSeen:
 
 
 def learn_design(rows: Dataset, reader: InputReader, row_filter: RowFilter | None) -> Design:
-    found, formula = (
-        rows.map_reduce(partial(_values_seen, reader, row_filter), _ValuesSeen.__add__),
-        reader.formula,
-    )
+    formula = reader.formula
+    found = rows.map_reduce(partial(_values_seen, reader, row_filter), _ValuesSeen.__add__)
     if not found.rows:
         causes = listed(f"{cause} in {count:,}" for cause, count in found.causes.most_common())
         raise TooFewRows(f"none of the {rows.height:,} rows of {rows.columns.owner} can be fitted: {causes}.")
@@ -107,11 +159,14 @@ def learn_design(rows: Dataset, reader: InputReader, row_filter: RowFilter | Non
     large = [v for v in levels if len(levels[v]) > DENSE_LEVELS and v not in in_products]
     numbers = [v for v in formula.variables if not v.categorical]
     design = Design(
-        formula,
-        levels,
-        {v: _centre(found.ranges[v], found.rows, v in in_products) for v in numbers},
-        _centre(found.ranges[formula.target], found.rows, False) if formula.has_intercept else 0.0,
-        max(large, key=lambda v: len(levels[v]), default=None),
+        formula=formula,
+        levels=levels,
+        centres={v: _centre(found.ranges[v], found.rows, v in in_products) for v in numbers},
+        target_centre=_centre(found.ranges[formula.target], found.rows, False)
+        if formula.has_intercept
+        else 0.0,
+        absorbed=max(large, key=lambda v: len(levels[v]), default=None),
+        ranges=_input_ranges(formula, found.ranges, levels),
     )
     if design.width > MAX_WIDTH:
         widest = max(design.spans, key=lambda span: span.size)
@@ -128,6 +183,7 @@ def _values_seen(reader: InputReader, row_filter: RowFilter | None, batch: Batch
     chosen = training_rows(inputs, batch, row_filter)
     every = chosen.all()
     numbers = {**inputs.numbers, reader.formula.target: inputs.response}
+    numbers |= {Variable(name): argument for name, argument in inputs.arguments.items()}
     if reader.weights and inputs.weight is not None:
         numbers[Variable(reader.weights)] = inputs.weight
     if not every:
@@ -138,6 +194,20 @@ def _values_seen(reader: InputReader, row_filter: RowFilter | None, batch: Batch
         {v: _Range(x.min(initial=np.inf), x.max(initial=-np.inf), x.sum()) for v, x in numbers.items()},
         {v: tally(values if every else values.filter(chosen)) for v, values in inputs.categories.items()},
     )
+
+
+def _input_ranges(
+    formula: Formula, ranges: dict[Variable, _Range], levels: dict[Variable, Levels]
+) -> dict[str, FittedRange]:
+    """Of each numeric column, whether the formula takes it as a quantity or as a category."""
+    found = {}
+    for variable in (v for v in formula.variables if not v.of_date):
+        if not variable.categorical:
+            seen = ranges[Variable(variable.column)]
+            found[variable.column] = FittedRange(float(seen.low), float(seen.high))
+        elif values := levels[variable].numbers.values():
+            found.setdefault(variable.column, FittedRange(min(values), max(values)))
+    return found
 
 
 def _rule(columns: Columns, factor: Variable) -> str:

@@ -14,9 +14,8 @@ from pipeline.dataset.columns import Columns
 from pipeline.dataset.rows import Batch, Dataset, RowFilter
 from pipeline.dataset.spool import Part, detached
 from pipeline.fitting.accumulate import encode
-from pipeline.fitting.learn_design import MAX_WIDTH, TooFewRows
+from pipeline.fitting.learn_design import MAX_WIDTH, TooFewRows, learn_encoder
 from pipeline.fitting.seasons import seasonal_formula
-from pipeline.fitting.train import learn_encoder
 from pipeline.formula.syntax import quoted
 from pipeline.formula.terms import Term, Variable
 from pipeline.linalg.arrays import Floats, Ints

@@ -8,13 +8,11 @@ import numpy as np
 from pipeline.dataset.columns import Columns
 from pipeline.dataset.rows import Batch, Dataset, RowFilter
 from pipeline.fitting.accumulate import Training, encode
-from pipeline.fitting.learn_design import TooFewRows, learn_design, with_fills
+from pipeline.fitting.learn_design import TooFewRows, learn_encoder
 from pipeline.fitting.solve import Solution, solve
-from pipeline.formula.binding import bind
 from pipeline.linalg.arrays import Floats, sums_by
 from pipeline.model.encoder import Encoder, Segments
 from pipeline.model.fit import Fit
-from pipeline.model.inputs import InputReader
 from pipeline.model.model import Model
 from pipeline.model.per_fit import PerFit
 from pipeline.model.spec import ModelSpec
@@ -33,15 +31,6 @@ class Trained:
 def fit(plan: Plan) -> Trained:
     """The model that a run publishes: fitted on all of the plan's rows."""
     return train(plan.rows, plan.spec, plan.segments)
-
-
-def learn_encoder(
-    rows: Dataset, spec: ModelSpec, segments: Segments, row_filter: RowFilter | None
-) -> Encoder:
-    reader = InputReader(bind(spec.formula, rows.columns), spec.weights)
-    if spec.missing == "mean":
-        reader = with_fills(rows, reader, row_filter)
-    return Encoder(reader, learn_design(rows, reader, row_filter), segments)
 
 
 def train(rows: Dataset, spec: ModelSpec, segments: Segments, row_filter: RowFilter | None = None) -> Trained:

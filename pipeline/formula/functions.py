@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from pipeline.formula.calendars import Holiday
+from pipeline.formula.spline import Spline
 from pipeline.formula.term_function import CategoryFunction, NumberFunction, SqlDialect, TermFunction
 from pipeline.linalg.arrays import Floats
-
-# A spreadsheet's number for 1970-01-01.
-SPREADSHEET_EPOCH = 25_569
 
 
 class Identity(NumberFunction):
     """What a numeric column is by itself."""
 
     name = ""
+    defined_everywhere = True
 
     def label(self, column: str) -> str:
         return column
@@ -34,7 +34,6 @@ class Identity(NumberFunction):
 class Logarithm(NumberFunction):
     """z = ln(x + offset). Only these may be the target, since the way back to its mean is Duan's smearing."""
 
-    has_lower_limit = True
     offset: int
 
     def inverse(self, z: Floats) -> Floats:
@@ -59,9 +58,25 @@ class Log(Logarithm):
         return f"LN({x})"
 
 
+class Log1p(Logarithm):
+    name = "log1p"
+    offset = 1
+
+    def apply(self, x: Floats) -> Floats:
+        return np.log1p(np.where(x > -1, x, np.nan))
+
+    def inverse(self, z: Floats) -> Floats:
+        return np.expm1(z)
+
+    def sql(self, x: str, dialect: SqlDialect) -> str:
+        return f"CASE WHEN {x} > -1 THEN LN(1 + {x}) END"
+
+    def spreadsheet(self, x: str) -> str:
+        return f"LN(1+{x})"
+
+
 class Sqrt(NumberFunction):
     name = "sqrt"
-    has_lower_limit = True
 
     def apply(self, x: Floats) -> Floats:
         return np.sqrt(x)
@@ -78,6 +93,7 @@ class AsCategory(CategoryFunction):
 
     name = "C"
     takes = "anything"
+    spans_any_curve = True
 
     def label(self, column: str) -> str:
         return column
@@ -97,17 +113,16 @@ class Trend(NumberFunction):
 
     name = "trend"
     takes = "date"
+    defined_everywhere = True
 
     def apply(self, x: Floats) -> Floats:
         return x
 
     def sql(self, x: str, dialect: SqlDialect) -> str:
-        if dialect.name == "sqlite":
-            return f"((strftime('%s', {x}) + strftime('%f', {x}) - strftime('%S', {x})) / 86400.0)"
-        return f"(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {x}) / 864e8)"
+        return x
 
     def spreadsheet(self, x: str) -> str:
-        return f"({x}-{SPREADSHEET_EPOCH})"
+        return x
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -177,9 +192,12 @@ FUNCTIONS: dict[str, TermFunction] = {
     function.name: function
     for function in (
         Log(),
+        Log1p(),
         Sqrt(),
+        Spline(),
         AsCategory(),
         Trend(),
         *_DATE_PARTS,
+        Holiday(),
     )
 }

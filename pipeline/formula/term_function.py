@@ -21,8 +21,9 @@ class SqlDialect(Protocol):
     def name(self) -> str:
         """`mysql` or `sqlite`."""
 
-    def constant(self, value: str) -> str:
-        """Text that stays text."""
+    @property
+    def floor(self) -> str:
+        """A template for the whole number at or below {0}."""
 
     def clip(self, value: str, low: float, high: float) -> str:
         """The value, held between two numbers."""
@@ -45,7 +46,8 @@ class Evidence:
 
     quantiles: Quantiles  # of its column in the fitted rows; of a date, as days since 1970-01-01
     count: int | None  # as the formula gives it
-    holidays: str | None  # the option
+    holidays: str | None  # this and the next are the options of the same name
+    every: str | None
 
 
 class TermFunction:
@@ -56,12 +58,16 @@ class TermFunction:
     count: Count | None = None
     # Whether `learn` and `parts` apply. It costs a fit one more pass over the rows.
     learns = False
-    # Whether its columns count as zero in a fit that could not estimate them, so that rows still get a value.
-    optional = False
+    # Whether its columns can add up to any function of its argument.
+    spans_any_curve = False
 
     def label(self, column: str) -> str:
         """Its name among the coefficients."""
         return f"{self.name}({column})"
+
+    def key(self, column: str) -> str:
+        """For a part: its name in a stored model, which no other part may share."""
+        return self.label(column)
 
     def learn(self, evidence: Evidence) -> State:
         raise NotImplementedError
@@ -75,23 +81,23 @@ class TermFunction:
         return False
 
     def sql(self, x: str, dialect: SqlDialect) -> str:
-        """`x` is SQL for a double, or for a date and time. NULL outside the function's domain."""
+        """`apply` in SQL, where `x` is the SQL for its argument. NULL outside the function's domain."""
         raise InputError(f"{self.name}() cannot be written in SQL. Use `pipeline predict` to score new rows.")
 
     def spreadsheet(self, x: str) -> str:
-        """`x` is a cell's formula for a number, or for a date as a spreadsheet counts it."""
+        """`apply` in a cell, where `x` is the formula for its argument."""
         raise InputError(f"a workbook has no formula for {self.name}(). Use --format sql or csv.")
 
 
 class NumberFunction(TermFunction):
-    """Gives a number."""
+    """Gives a number. In each of its forms, a date comes as days since 1970-01-01."""
 
     takes: Literal["number", "date", "anything"] = "number"
-    # Whether it is undefined below some value.
-    has_lower_limit = False
+    # Saying so spares a check of each row.
+    defined_everywhere = False
 
     def apply(self, x: Floats) -> Floats:
-        """NaN outside the function's domain, and for NaN. A date comes as days since 1970-01-01."""
+        """NaN outside the function's domain, and for NaN."""
         raise NotImplementedError
 
 

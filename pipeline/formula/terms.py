@@ -40,15 +40,20 @@ class Variable:
         return self.definition.takes == "date"
 
     @property
+    def defined_everywhere(self) -> bool:
+        function = self.definition
+        return not isinstance(function, NumberFunction) or function.defined_everywhere
+
+    @property
     def label(self) -> str:
         return self.definition.label(self.column)
 
     @property
     def text(self) -> str:
-        """As a formula spells it; for a part, its label. It is the variable's key in a stored model."""
+        """As a formula spells it; for a part, its key. It is also the variable's key in a stored model."""
         column = quoted(self.column)
         if self.part:
-            return self.part.label(column)
+            return self.part.key(column)
         if self.count is not None:
             return f"{self.function}({column}, {self.count})"
         return f"{self.function}({column})" if self.function else column

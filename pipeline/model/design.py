@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
 from itertools import product
@@ -14,6 +14,7 @@ from pipeline.formula.terms import Term, Variable
 from pipeline.linalg.arrays import Floats, Ints, Mask
 from pipeline.linalg.matrix import Block, Matrix
 from pipeline.model.levels import Levels
+from pipeline.model.ranges import FittedRange
 
 
 @dataclass(frozen=True)
@@ -42,13 +43,17 @@ class Span:
 
 @dataclass(frozen=True)
 class Design:
-    """`absorbed` is a factor with too many levels to get columns: a fit holds its effects as cells."""
+    """`absorbed` is a factor with too many levels to get columns: a fit holds its effects as cells.
+
+    `ranges` has each numeric input, by its column. It is empty in a model that was stored in format 1.
+    """
 
     formula: Formula
     levels: Mapping[Variable, Levels]
     centres: Mapping[Variable, float]
     target_centre: float
     absorbed: Variable | None
+    ranges: Mapping[str, FittedRange] = field(default_factory=dict)
 
     @cached_property
     def spans(self) -> list[Span]:
@@ -85,14 +90,6 @@ class Design:
         """Those that add up to a column of ones. There are none where the absorbed factor's cells do."""
         first = next((term for term in self.formula.terms if not term.numbers), None)
         return np.array([span.term == first for span in self.spans for _ in range(span.size)], bool)
-
-    @cached_property
-    def optional_columns(self) -> Mask:
-        """Those that count as zero in a fit that could not estimate them. Any other leaves a row NULL."""
-        optional = np.zeros(self.width, bool)
-        for span in self.spans:
-            optional[span.columns] = any(variable.definition.optional for variable, _ in span.term.powers)
-        return optional
 
     def has_reference(self, term: Term, factor: Variable) -> bool:
         """As in R, a factor loses its first level where an earlier term covers the rest of this one."""

@@ -5,16 +5,19 @@ from dataclasses import dataclass, replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from pipeline.dataset.columns import Column, Columns
 from pipeline.dataset.rows import Batch
 from pipeline.formula.binding import bind
+from pipeline.formula.terms import Variable
 from pipeline.linalg.arrays import Floats, Ints, Mask, order_by
 from pipeline.linalg.matrix import Matrix
 from pipeline.model.design import Design
-from pipeline.model.inputs import InputReader, Inputs, flag
+from pipeline.model.inputs import Causes, InputReader, Inputs, flag
 from pipeline.model.levels import MAX_LEVELS, Levels, require
+from pipeline.model.ranges import FittedRange
 
 A = TypeVar("A", bound=NDArray[Any])
 
@@ -28,7 +31,6 @@ class RegressionData:
     level: Ints | None  # of the absorbed factor
     response: Floats  # less the design's centre
     weight: Floats | None
-    optional: Mask  # see `Design.optional_columns`
 
     @property
     def group(self) -> Ints:
@@ -77,7 +79,6 @@ class EncodedBatch:
             level=None if whole.level is None else whole.level[rows],
             response=whole.response[rows],
             weight=None if whole.weight is None else whole.weight[rows],
-            optional=whole.optional,
         )
 
 
@@ -97,29 +98,56 @@ class Segments:
 
 @dataclass(frozen=True)
 class Encoder:
-    """All that turns a partition into samples."""
+    """All that turns a partition into samples. `nearest` is whether `--unseen nearest` was given."""
 
     reader: InputReader
     design: Design
     segments: Segments
+    nearest: bool = False
 
     def encode(self, batch: Batch) -> EncodedBatch:
-        inputs, design = self.reader.read(batch), self.design
-        codes = {factor: design.levels[factor].encode(values) for factor, values in inputs.categories.items()}
-        for factor, code in codes.items():
-            unseen = code < 0
-            if factor.of_date:
-                unseen &= inputs.categories[factor].to_series().is_not_null().to_numpy()
-            flag(inputs.faults, f"{factor.label} has a level that was not fitted", unseen)
+        design = self.design
+        inputs = self.reader.read(batch, design.ranges if self.nearest else None)
+        codes = {factor: self._codes(factor, inputs) for factor in inputs.categories}
         everything = RegressionData(
             rows=None,
             matrix=design.matrix(inputs.numbers, codes, batch.height),
             level=codes[design.absorbed] if design.absorbed else None,
             response=inputs.response - design.target_centre,
             weight=inputs.weight,
-            optional=design.optional_columns,
         )
         return EncodedBatch(inputs, self.segments.of(batch), len(self.segments), everything)
+
+    def notes(self, encoded: EncodedBatch) -> Causes:
+        """What to know of a row that does get a prediction: a stand-in, or an input far out of range."""
+        notes = dict(encoded.inputs.stand_ins)
+        for name, values in encoded.inputs.arguments.items():
+            if fitted := self.design.ranges.get(name):
+                flag(notes, f"{name} is outside its fitted range, {fitted}", fitted.is_far_from(values))
+        return notes
+
+    def outside(self, batch: Batch) -> dict[str, Mask]:
+        """For each numeric input, the rows that lie outside its fitted range, however slightly."""
+        return {name: fitted.excludes(batch.number(name)) for name, fitted in self.design.ranges.items()}
+
+    def _codes(self, factor: Variable, inputs: Inputs) -> Ints:
+        """Each row's level. Rows whose level was not fitted are flagged in `inputs`."""
+        levels, values = self.design.levels[factor], inputs.categories[factor]
+        codes = levels.encode(values)
+        unseen = codes < 0
+        if not unseen.any():
+            return codes
+        if factor.of_date:
+            unseen &= values.to_series().is_not_null().to_numpy()
+        cause = f"{factor.label} has a level that was not fitted"
+        if self.nearest and levels.numbers:
+            numbers = values.to_series().cast(pl.Float64, strict=False).to_numpy()
+            numbers = np.where(np.isfinite(numbers), numbers, self.reader.fills.get(factor.column, np.nan))
+            codes = np.where(unseen, levels.nearest(numbers), codes)
+            flag(inputs.stand_ins, f"{cause}: the nearest stands in", unseen & (codes >= 0))
+            unseen &= codes < 0
+        flag(inputs.faults, cause, unseen)
+        return codes
 
     def to_document(self, columns: Columns) -> dict[str, Any]:
         """Its share of a stored model, with the `columns` that it reads. The keys are a stored format."""
@@ -129,6 +157,9 @@ class Encoder:
             "columns": [column.to_document() for column in columns],
             "weights": reader.weights,
             "fills": reader.fills,
+            "unseen": "nearest" if self.nearest else "null",
+            "learned": design.formula.learned,
+            "ranges": {name: [fitted.low, fitted.high] for name, fitted in design.ranges.items()},
             "levels": {factor.text: levels.to_document() for factor, levels in design.levels.items()},
             "centres": {variable.text: centre for variable, centre in design.centres.items()},
             "target_centre": design.target_centre,
@@ -151,7 +182,7 @@ class Encoder:
         by = columns.names(document["by"])
         segments = Segments(by, Levels.from_document(document["segments"], len(by)))
         require(bool(by) == bool(segments), "segments")
-        return cls(reader, design, segments)
+        return cls(reader, design, segments, nearest=document.get("unseen") == "nearest")
 
 
 def _read_design(document: Mapping[str, Any], columns: Columns) -> Design:
@@ -166,6 +197,10 @@ def _read_design(document: Mapping[str, Any], columns: Columns) -> Design:
         centres={variable: float(document["centres"][variable.text]) for variable in numbers},
         target_centre=float(document["target_centre"]),
         absorbed=None if document["absorbed"] is None else factors[document["absorbed"]],
+        ranges={
+            columns[name].name: FittedRange(float(low), float(high))
+            for name, (low, high) in document.get("ranges", {}).items()
+        },
     )
     # The width comes first, since a few levels can multiply into more names than memory holds.
     require(design.width == len(document["terms"]) and design.names == document["terms"], "terms")

@@ -11,6 +11,7 @@ from pipeline.errors import InputError
 from pipeline.formula.binding import Formula
 from pipeline.formula.terms import Variable
 from pipeline.linalg.arrays import Floats, Mask
+from pipeline.model.ranges import FittedRange
 
 # The rows that each cause holds for, by the words that a note or the summary gives it.
 Causes = dict[str, Mask]
@@ -28,10 +29,15 @@ def none_of(masks: Iterable[Mask], height: int) -> Mask:
     return clear
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Inputs:
-    """A row with a `fault` cannot be predicted. One that is `unfit` can, but takes no part in the fit."""
+    """A row with a `fault` cannot be predicted. One that is `unfit` can, but takes no part in the fit.
 
+    `arguments` has each numeric column that `numbers` come from, before any function.
+    `stand_ins` says where a fitted value took the place of the row's own.
+    """
+
+    arguments: dict[str, Floats]
     numbers: dict[Variable, Floats]
     categories: dict[Variable, pl.DataFrame]
     actual: Floats
@@ -39,6 +45,7 @@ class Inputs:
     weight: Floats | None
     faults: Causes
     unfit: Causes
+    stand_ins: Causes
 
     @property
     def usable(self) -> Mask:
@@ -59,24 +66,66 @@ class InputReader:
     weights: str | None = None
     fills: Mapping[str, float] = field(default_factory=dict)
 
-    def read(self, batch: Batch) -> Inputs:
+    def read(self, batch: Batch, nearest: Mapping[str, FittedRange] | None = None) -> Inputs:
+        """Where a function is undefined, it takes the nearest value in its column's range in `nearest`."""
         numbers, categories = {}, {}
+        arguments: dict[str, Floats] = {}
+        days: dict[str, Floats] = {}
         faults: Causes = {}
+        unfit: Causes = {}
+        stand_ins: Causes = {}
         for variable in self.formula.variables:
+            name = variable.column
             if variable.categorical:
                 values = variable.categories(batch)
                 categories[variable] = frame_of([values])
                 if variable.of_date:
-                    flag(faults, f"{variable.column} is missing", values.is_null().to_numpy())
+                    flag(faults, f"{name} is missing", values.is_null().to_numpy())
                 continue
-            argument = variable.argument(batch)
-            if not variable.of_date and variable.column in self.fills:
-                argument = np.where(np.isnan(argument), self.fills[variable.column], argument)
-            numbers[variable] = _transformed(variable, argument, faults)
-        unfit: Causes = {}
-        actual = _optional(batch, self.formula.target.column)
-        response = _transformed(self.formula.target, actual, unfit)
-        return Inputs(numbers, categories, actual, response, self._weight(batch, unfit), faults, unfit)
+            # The stretches of a spline share one column.
+            read = days if variable.of_date else arguments
+            if name not in read:
+                read[name] = self._argument(variable, batch, faults)
+            numbers[variable] = variable.transform(read[name])
+            undefined = _undefined(variable, read[name], numbers[variable])
+            if undefined is None:
+                continue
+            if nearest and name in nearest and not variable.of_date:
+                inside = np.clip(read[name], nearest[name].low, nearest[name].high)
+                numbers[variable] = np.where(undefined, variable.transform(inside), numbers[variable])
+                flag(unfit, f"{variable.label} is undefined", undefined)
+                flag(
+                    stand_ins, f"{variable.label} is undefined: the nearest fitted value stands in", undefined
+                )
+                undefined = _undefined(variable, inside, numbers[variable])
+            if undefined is not None:
+                flag(faults, f"{variable.label} is undefined", undefined)
+
+        target = self.formula.target
+        actual = _optional(batch, target.column)
+        response = target.transform(actual)
+        flag(unfit, f"{target.column} is missing", np.isnan(actual))
+        if (undefined := _undefined(target, actual, response)) is not None:
+            flag(unfit, f"{target.label} is undefined", undefined)
+        return Inputs(
+            arguments=arguments,
+            numbers=numbers,
+            categories=categories,
+            actual=actual,
+            response=response,
+            weight=self._weight(batch, unfit),
+            faults=faults,
+            unfit=unfit,
+            stand_ins=stand_ins,
+        )
+
+    def _argument(self, variable: Variable, batch: Batch, faults: Causes) -> Floats:
+        argument = variable.argument(batch)
+        missing = np.isnan(argument)
+        if not variable.of_date and variable.column in self.fills:
+            return np.where(missing, self.fills[variable.column], argument)
+        flag(faults, f"{variable.column} is missing", missing)
+        return argument
 
     def _weight(self, batch: Batch, unfit: Causes) -> Floats | None:
         if not self.weights or not batch.columns.get(self.weights):
@@ -95,9 +144,9 @@ def _optional(batch: Batch, name: str) -> Floats:
     return batch.number(name) if batch.columns.get(name) else np.full(batch.height, np.nan)
 
 
-def _transformed(variable: Variable, argument: Floats, causes: Causes) -> Floats:
-    missing, values = np.isnan(argument), variable.transform(argument)
-    flag(causes, f"{variable.column} is missing", missing)
-    if values is not argument:
-        flag(causes, f"{variable.label} is undefined", np.isnan(values) & ~missing)
-    return values
+def _undefined(variable: Variable, argument: Floats, values: Floats) -> Mask | None:
+    """The rows whose argument lies outside the function's domain, or None if there are none."""
+    if variable.defined_everywhere:
+        return None
+    undefined = np.isnan(values) & ~np.isnan(argument)
+    return undefined if undefined.any() else None

@@ -12,7 +12,7 @@ import polars as pl
 
 from pipeline.dataset.columns import Column, fold
 from pipeline.errors import InputError
-from pipeline.linalg.arrays import Ints
+from pipeline.linalg.arrays import Floats, Ints
 
 MAX_LEVELS = 100_000
 MISSING = "(missing)"
@@ -104,6 +104,24 @@ class Levels:
         coded = distinct.with_columns(code=np.fromiter(map(self.code, distinct.iter_rows()), np.int64))
         joined = frame.join(coded, on=frame.columns, how="left", nulls_equal=True, maintain_order="left")
         return joined["code"].to_numpy()
+
+    @cached_property
+    def numbers(self) -> dict[int, float]:
+        """Each level's value, by its code and in ascending order, if the levels are numbers."""
+        if self.rules != ("number",):
+            return {}
+        return {code: float(key) for (key,), code in self.keys.items() if key}
+
+    @cached_property
+    def midpoints(self) -> Floats:
+        """Halfway from each of `numbers` to the next."""
+        values: Floats = np.array(list(self.numbers.values()))
+        return values[:-1] / 2 + values[1:] / 2
+
+    def nearest(self, values: Floats) -> Ints:
+        """The code of the level nearest to each value, the lower one in a tie. It is -1 for NaN."""
+        codes = np.array(list(self.numbers), np.int64)
+        return np.where(np.isnan(values), -1, codes[np.searchsorted(self.midpoints, values)])
 
     @cached_property
     def _spelled(self) -> tuple[pl.Enum, Ints] | None:

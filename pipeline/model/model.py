@@ -80,7 +80,7 @@ class Model:
 
     @property
     def is_log(self) -> bool:
-        return self.encoder.design.formula.target.function == "log"
+        return self.encoder.design.formula.target.is_log
 
     @property
     def has_symmetric_intervals(self) -> bool:
@@ -115,11 +115,20 @@ class Model:
         centred = np.full(height, np.nan)
         leverage = np.full(height, np.nan)
         determined = np.ones(height, bool)
+        has_effect = np.ones(height, bool)
         for fit, sample in self.samples(encoded, complete):
             own_leverage, own_determined = fit.leverage(sample)
             sample.put(centred, fit.predict(sample))
             sample.put(leverage, own_leverage)
             sample.put(determined, own_determined)
+            if (cell := fit.cell(sample)) is not None:
+                sample.put(has_effect, cell >= 0)
+        if self.encoder.nearest:
+            note = "the fitted rows lack this combination of values: terms without an estimate count as zero"
+            flag(notes, note, ~determined & has_effect)
+            determined = has_effect
+        for note, rows in self.encoder.notes(encoded).items():
+            flag(notes, note, rows & complete & determined)
         flag(notes, "the fitted rows do not determine this combination of values", ~determined)
         centred[~determined] = np.nan
 
@@ -173,7 +182,8 @@ class Model:
     def on_target_scale(self, centred: Floats, smearing: Floats | float) -> Floats:
         """The target's expected value: the response itself, or for a log target exp(response) * smearing."""
         response = centred + self.encoder.design.target_centre
-        return np.exp(response) * smearing if self.is_log else response
+        offset = self.encoder.design.formula.target.offset
+        return np.exp(response) * smearing - offset if self.is_log else response
 
     def with_interval(self, encoded: EncodedBatch, estimate: Estimate) -> Prediction:
         """The estimate and its interval, on the target's scale."""

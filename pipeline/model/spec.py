@@ -14,6 +14,7 @@ class ModelSpec:
     floor: float | None = None
     interval: str | None = None  # None leaves it to the number of fitted rows
     holidays: str | None = None
+    every: str | None = None
     solver: str = "ols"
     learning_rate: float | None = None
     iterations: int | None = None

@@ -11,32 +11,19 @@ from numpy.typing import DTypeLike, NDArray
 
 from pipeline.dataset.columns import Column, Columns
 from pipeline.errors import InputError, PipelineError
-from pipeline.formula.binding import bind
 from pipeline.model.design import Design
-from pipeline.model.encoder import Encoder, Segments
+from pipeline.model.encoder import Encoder
 from pipeline.model.fit import Fit, FixedEffects
-from pipeline.model.inputs import InputReader
-from pipeline.model.levels import RULES, Levels
+from pipeline.model.levels import require
 from pipeline.model.model import Model
 
 FORMAT = 1
 
 
 def to_json(model: Model) -> str:
-    reader, design, segments = model.encoder.reader, model.encoder.design, model.encoder.segments
     document = {
         "format": FORMAT,
-        "formula": design.formula.text,
-        "columns": [column.to_document() for column in model.columns],
-        "weights": reader.weights,
-        "fills": reader.fills,
-        "levels": {factor.text: _levels(levels) for factor, levels in design.levels.items()},
-        "centres": {variable.text: centre for variable, centre in design.centres.items()},
-        "target_centre": design.target_centre,
-        "absorbed": design.absorbed and design.absorbed.text,
-        "terms": design.names,
-        "by": segments.by,
-        "segments": _levels(segments.levels),
+        **model.encoder.to_document(model.columns),
         "pooled": _fit_document(model.pooled),
         "segmented": model.segmented and _fit_document(model.segmented),
     }
@@ -56,47 +43,14 @@ def from_json(text: str) -> Model:
 
 def _model(document: dict[str, Any]) -> Model:
     columns = Columns("the model", map(Column.from_document, document["columns"]))
-    formula = bind(document["formula"], columns)
-    variables = {variable.text: variable for variable in formula.variables}
-    design = Design(
-        formula,
-        {v: _read_levels(document["levels"][text], 1) for text, v in variables.items() if v.categorical},
-        {v: float(document["centres"][text]) for text, v in variables.items() if not v.categorical},
-        float(document["target_centre"]),
-        None if document["absorbed"] is None else variables[document["absorbed"]],
-    )
-    # The width comes first, since a few levels can multiply into more names than memory holds.
-    _require(design.width == len(document["terms"]) and design.names == document["terms"], "terms")
-    _require(all(design.levels.values()) and design.absorbed in (None, *design.levels), "levels")
-    weights = None if document["weights"] is None else columns[document["weights"]].name
-    reader = InputReader(formula, weights, {k: float(v) for k, v in document["fills"].items()})
-    by = columns.names(document["by"])
-    segments = Segments(by, _read_levels(document["segments"], len(by)))
-    _require(bool(by) == bool(segments), "segments")
+    encoder = Encoder.from_document(document)
+    design, segments = encoder.design, encoder.segments
     return Model(
         columns,
-        Encoder(reader, design, segments),
+        encoder,
         _read_fit(document["pooled"], design, 1),
-        _read_fit(document["segmented"], design, len(segments)) if by else None,
+        _read_fit(document["segmented"], design, len(segments)) if segments.by else None,
     )
-
-
-def _require(holds: object, what: str) -> None:
-    if not holds:
-        raise ValueError(f"its {what} do not agree with the rest")
-
-
-def _levels(levels: Levels) -> dict[str, Any]:
-    return {"rules": levels.rules, "spellings": levels.spellings}
-
-
-def _read_levels(document: dict[str, Any], columns: int) -> Levels:
-    spellings = tuple(tuple(map(tuple, level)) for level in document["spellings"])
-    levels = Levels(tuple(document["rules"]), spellings)
-    _require(len(levels.rules) == columns and set(levels.rules) <= set(RULES), "rules")
-    _require({len(value) for value in set().union(*spellings)} <= {columns}, "spellings")
-    _require(len(levels.keys) == len(levels), "levels")
-    return levels
 
 
 def _fit_document(fit: Fit) -> dict[str, Any]:
@@ -157,5 +111,5 @@ def _read_cells(document: dict[str, Any], groups: int, width: int) -> FixedEffec
         offset=_array(document["offset"], count, width),
     )
     inside = cells.keys[0] >= 0 and cells.group[-1] < groups
-    _require(inside and (np.diff(cells.keys) > 0).all(), "cells")
+    require(inside and (np.diff(cells.keys) > 0).all(), "cells")
     return cells

@@ -153,6 +153,7 @@ def _spec(job: Job) -> ModelSpec:
         floor=job.floor if isinstance(job.floor, float) else None,
         interval=job.interval,
         holidays=job.holidays,
+        every=job.every,
         solver=job.solver,
         learning_rate=job.learning_rate,
         iterations=job.iterations,

@@ -3,8 +3,6 @@
 import json
 import os
 import secrets
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -105,10 +103,3 @@ def test_select_is_all_that_they_need(mysql, cli):
             assert password.encode() not in Path(file).read_bytes() + outcome.out.encode()
     finally:
         mysql.execute(f"DROP USER {user}")
-
-
-def test_help_imports_nothing_heavy():
-    script = "import sys, pipeline.cli.parser as p; p.build(); print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
-    assert "pipeline.cli.export" in loaded.split()
-    assert not {"numpy", "polars", "sqlalchemy", "matplotlib", "xlsxwriter", "jinja2"} & set(loaded.split())

@@ -34,7 +34,7 @@ def table(rows=120):
 
 
 def options(formula):
-    return "--table", "t", "--formula", formula
+    return "--table", "t", "--formula", formula, "--holidays", "US"
 
 
 def predictions(db, view):

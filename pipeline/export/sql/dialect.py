@@ -4,7 +4,6 @@ MySQL's forms mean the same in MariaDB and under every sql_mode: so they hold no
 backslash, `||`, `%` operator, NOT or empty string.
 """
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
@@ -29,13 +28,14 @@ class Dialect:
     least: str
     greatest: str
     remainder: str
-    floor: str  # of seconds that are within a few days of zero
+    floor: str  # of a number above -864,000: the seconds of a day, or the days since 1970
     whole: str  # the number that a text begins with
     fractional: str
     spread: str  # readies words between single spaces for `word`
     word: str
     date: str  # of a year, a month and a day
     add_seconds: str
+    days: str  # from 1970-01-01 to a moment
     period: Mapping[str, str]  # the first day of the one that holds a moment
 
     @property
@@ -51,10 +51,8 @@ class Dialect:
         return double(value)
 
     def clip(self, value: str, low: float, high: float) -> str:
-        """NULL stays NULL. An infinite end is no end."""
-        if math.isfinite(low):
-            value = self.greatest.format(value, double(low))
-        return self.least.format(value, double(high)) if math.isfinite(high) else value
+        """NULL stays NULL."""
+        return self.least.format(self.greatest.format(value, double(low)), double(high))
 
     def constant(self, value: Constant) -> str:
         """To the last bit, for comparing and for shifting."""
@@ -101,6 +99,7 @@ MYSQL = Dialect(
     word="SUBSTRING_INDEX(SUBSTRING_INDEX({0}, ' ', {1}), ' ', -1)",
     date="MAKEDATE({0}, 1) + INTERVAL ({1} - 1) MONTH + INTERVAL ({2} - 1) DAY",
     add_seconds="TIMESTAMPADD(SECOND, {1}, {0})",
+    days="(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {0}) / 864e8)",
     period={
         "day": "DATE({0})",
         "week": "DATE({0}) - INTERVAL WEEKDAY({0}) DAY",
@@ -128,6 +127,7 @@ SQLITE = Dialect(
     word="trim(substr({0}, ({1} - 1) * 50 + 1, 50))",
     date="printf('%04d-%02d-%02d', {0}, {1}, {2})",
     add_seconds="datetime({0}, ({1}) || ' seconds')",
+    days="((strftime('%s', {0}) + strftime('%f', {0}) - strftime('%S', {0})) / 86400.0)",
     period={
         "day": "date({0})",
         "week": "date({0}, '-6 days', 'weekday 1')",

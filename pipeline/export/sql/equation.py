@@ -47,11 +47,16 @@ class Equation:
             # Without an ELSE: a level that this group lacks is not determined.
             terms.append(self._by_cell(fit, group, fit.fixed_effects.effect, None))
         value = _sum(terms)
-        if self.model.is_log:
+        target = design.formula.target
+        if target.is_log:
             smearing = float(fit.smearing[group])
             # MySQL answers an overflow with an error, where the stored prediction is NULL.
             limit = double(_LARGEST_EXPONENT - max(math.log(smearing), 0))
             value = f"{double(smearing)} * EXP(NULLIF({self.dialect.least.format(value, limit)}, {limit}))"
+            if target.offset:
+                value = f"{value} - {target.offset}"
+        if self.model.encoder.nearest:
+            return value
         return case(((f"ABS({stray}) > 1", "NULL") for stray in self._strays(fit, group)), value)
 
     def _strays(self, fit: Fit, group: int) -> Iterator[str]:

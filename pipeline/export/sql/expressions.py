@@ -46,6 +46,16 @@ def lookup(
     return search(sorted(table))
 
 
+def by_interval(key: str, limits: Sequence[str], results: Sequence[str]) -> str:
+    """The result for the first of the ascending `limits` that `key` does not exceed, or else the last."""
+    if len(results) <= _BRANCHES:
+        pairs = zip(limits, results[:-1], strict=True)
+        return case(((f"{key} <= {limit}", result) for limit, result in pairs), results[-1])
+    half = len(results) // 2
+    lower = by_interval(key, limits[: half - 1], results[:half])
+    return case([(f"{key} <= {limits[half - 1]}", lower)], by_interval(key, limits[half:], results[half:]))
+
+
 def lookup_codes(keys: Sequence[str], table: Mapping[tuple[int, ...], str], otherwise: str | None) -> str:
     """The same for a combination of whole numbers."""
     if not keys:

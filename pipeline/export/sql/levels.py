@@ -5,8 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
+import numpy as np
+
 from pipeline.export.sql.dialect import Constant, Dialect
-from pipeline.export.sql.expressions import case, lookup, lookup_codes
+from pipeline.export.sql.expressions import by_interval, case, lookup, lookup_codes
 from pipeline.model.levels import Levels
 from pipeline.model.model import Model
 
@@ -38,6 +40,13 @@ class Coder:
         table = {self._compared(value): str(code) for value, code in codes.items() if code >= 0}
         search, missing = lookup(key, table, spell=self.dialect.constant), self.levels.code((None,))
         return search if missing < 0 else case([(f"{key} IS NULL", str(missing))], search)
+
+    def nearest_code(self, key: str, fill: float | None) -> str:
+        """`code`, but a number that was not fitted takes the nearest level, and a NULL that of `fill`."""
+        limits = [self.dialect.constant(midpoint) for midpoint in self.levels.midpoints.tolist()]
+        nearest = by_interval(key, limits, [str(code) for code in self.levels.numbers])
+        of_null = None if fill is None else str(self.levels.nearest(np.array([fill]))[0])
+        return f"COALESCE({self.code(key)}, {case([(f'{key} IS NOT NULL', nearest)], of_null)})"
 
     @property
     def _rule(self) -> str:

@@ -139,21 +139,35 @@ class _Builder:
             for v in design.formula.variables
         }
         steps.close("inputs")
-        held |= {v: steps.define(f"{v.label} level", coder.code(held[v])) for v, coder in coders.items()}
+        held |= {v: steps.define(f"{v.label} level", self._code(v, c, held[v])) for v, c in coders.items()}
         steps.close("levels")
         return held
 
+    def _code(self, factor: Variable, coder: Coder, key: str) -> str:
+        encoder = self.model.encoder
+        if encoder.nearest and coder.levels.numbers:
+            return coder.nearest_code(
+                key, None if factor.of_date else encoder.reader.fills.get(factor.column)
+            )
+        return coder.code(key)
+
     def _input(self, variable: Variable) -> str:
-        name, function = variable.column, variable.definition
+        encoder, function, argument = self.model.encoder, variable.definition, self._argument(variable)
+        value = function.sql(argument, self.dialect)
+        if encoder.nearest and not variable.defined_everywhere and not variable.of_date:
+            fitted = encoder.design.ranges[variable.column]
+            inside = self.dialect.clip(argument, fitted.low, fitted.high)
+            return f"COALESCE({value}, {function.sql(inside, self.dialect)})"
+        return value
+
+    def _argument(self, variable: Variable) -> str:
+        """What the variable's function is applied to."""
+        name = variable.column
+        if variable.categorical:
+            return self.moments[name].value if variable.of_date else self.values[name]
         if variable.of_date:
             moment = self.moments[name]
-            value = function.sql(moment.value, self.dialect)
-            if moment.fraction and not variable.categorical:
-                return f"{value} + {moment.fraction} / 864e2"
-            return value
-        if variable.categorical:
-            return function.sql(self.values[name], self.dialect)
+            days = self.dialect.days.format(moment.value)
+            return f"({days} + {moment.fraction} / 864e2)" if moment.fraction else days
         value, fills = f"{self.values[name]} * 1e0", self.model.encoder.reader.fills
-        if name in fills:
-            value = f"COALESCE({value}, {double(fills[name])})"
-        return function.sql(value, self.dialect)
+        return f"COALESCE({value}, {double(fills[name])})" if name in fills else value

@@ -86,7 +86,7 @@ class _Writer:
 
     def _write_predictions(self, first: int, figures: dict[str, str]) -> None:
         lesson, sheet, logs = self.lesson, self.predictions, self.model.is_log
-        design, target = self.rows.design, self.model.encoder.design.formula.target.column
+        design, target = self.rows.design, self.model.encoder.design.formula.target
         heads = ["Actual", "Predicted", "Error", "Squared error", "Predicted by the pipeline"]
         sheet.put_across(0, 0, heads + ["Xb", "Actual / exp(Xb)"] * logs)
         product = (
@@ -95,12 +95,19 @@ class _Writer:
         sheet.matrix(1, 5 if logs else 1, product, lesson.linear)
         for i, (actual, error) in enumerate(zip(lesson.inputs.actual, lesson.errors, strict=True)):
             row, line = i + 1, i + 2
-            sheet.formula(row, 0, self.rows.cell(row, target), actual)
+            sheet.formula(row, 0, self.rows.cell(row, target.column), actual)
             sheet.formula(row, 2, f"A{line}-B{line}", error)
             sheet.formula(row, 3, f"C{line}^2", error**2)
             if logs:
-                sheet.formula(row, 1, f"EXP(F{line})*{figures[_SMEARING]}", lesson.predicted[i])
-                sheet.formula(row, 6, f"A{line}/EXP(F{line})", actual / math.exp(lesson.linear[i]))
+                sheet.formula(
+                    row, 1, f"EXP(F{line})*{figures[_SMEARING]}-{target.offset}", lesson.predicted[i]
+                )
+                sheet.formula(
+                    row,
+                    6,
+                    f"(A{line}+{target.offset})/EXP(F{line})",
+                    (actual + target.offset) / math.exp(lesson.linear[i]),
+                )
         sheet.put_down(1, 4, lesson.stored_predictions.tolist(), "fixed")
         sheet.cells.freeze_panes(1, 0)
         sheet.cells.set_column(0, 6, WIDTH)

@@ -8,10 +8,11 @@ import polars as pl
 
 from pipeline.export.workbook.lesson import Lesson, Regressor
 from pipeline.export.workbook.sheet import Sheet
-from pipeline.formula.functions import SPREADSHEET_EPOCH
 from pipeline.formula.terms import Variable
 
 WIDTH = 16
+# A spreadsheet's number for 1970-01-01.
+SPREADSHEET_EPOCH = 25_569
 
 # A column of the source, and how it is held: as a number, a level, a date, or a key that no formula reads.
 Field = tuple[str, str]
@@ -107,4 +108,6 @@ class DataSheets:
         cell = self.data.cell(row, self._places[field])
         if role == "number" and name in self.lesson.published.model.encoder.reader.fills:
             cell = f"IF(ISNUMBER({cell}),{cell},AVERAGE({self.column(name)}))"
+        if role == "date" and not variable.categorical:
+            cell = f"({cell}-{SPREADSHEET_EPOCH})"
         return variable.definition.spreadsheet(cell)

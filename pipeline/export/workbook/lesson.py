@@ -31,6 +31,9 @@ def check(published: Published) -> None:
             f"a workbook works one regression, and {run.model} has one for each segment of --by. "
             f"Fit one segment with --where, or use --format sql."
         )
+    for variable in design.formula.variables:
+        # A function that a cell cannot hold says so.
+        variable.definition.spreadsheet("A1")
     if run.job.ridge:
         raise InputError(
             f"a workbook works plain least squares, and {run.model} has a --ridge. Use --format sql."
@@ -138,7 +141,8 @@ class Lesson:
 
     @cached_property
     def predicted(self) -> Floats:
-        return np.exp(self.linear) * self.smearing if self.published.model.is_log else self.linear
+        target = self.published.model.encoder.design.formula.target
+        return np.exp(self.linear) * self.smearing - target.offset if target.is_log else self.linear
 
     @cached_property
     def errors(self) -> Floats:
