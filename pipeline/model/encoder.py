@@ -138,7 +138,11 @@ class Encoder:
         if not unseen.any():
             return codes
         if factor.of_date:
-            unseen &= values.to_series().is_not_null().to_numpy()
+            no_date = values.to_series().is_null().to_numpy()
+            unseen &= ~no_date
+            if self.nearest:
+                codes = np.where(no_date, 0, codes)
+                flag(inputs.stand_ins, f"{factor.column} is missing: the first level stands in", no_date)
         cause = f"{factor.label} has a level that was not fitted"
         if self.nearest and levels.numbers:
             numbers = values.to_series().cast(pl.Float64, strict=False).to_numpy()

@@ -67,7 +67,7 @@ class InputReader:
     fills: Mapping[str, float] = field(default_factory=dict)
 
     def read(self, batch: Batch, nearest: Mapping[str, FittedRange] | None = None) -> Inputs:
-        """Where a function is undefined, it takes the nearest value in its column's range in `nearest`."""
+        """`nearest` has the fitted ranges under `--unseen nearest`, when some faults get a stand-in."""
         numbers, categories = {}, {}
         arguments: dict[str, Floats] = {}
         days: dict[str, Floats] = {}
@@ -80,7 +80,11 @@ class InputReader:
                 values = variable.categories(batch)
                 categories[variable] = frame_of([values])
                 if variable.of_date:
-                    flag(faults, f"{name} is missing", values.is_null().to_numpy())
+                    flag(
+                        faults if nearest is None else unfit,
+                        f"{name} is missing",
+                        values.is_null().to_numpy(),
+                    )
                 continue
             # The stretches of a spline share one column.
             read = days if variable.of_date else arguments

@@ -79,6 +79,19 @@ def test_an_undefined_input_takes_the_lowest_fitted_value(db, cli):
     assert "log(price) is undefined: the nearest fitted value stands in" in notes[0]
 
 
+def test_a_new_or_missing_date_takes_a_fitted_level(db, cli):
+    days = ["2022-05-01", "2022-06-01", "2023-05-01", "2023-06-01", "2031-01-01", None]
+    db.put("t", pd.DataFrame({"id": range(6), "d": days, "y": [1, 2, 7, 9, None, 50]}), "id")
+    check(cli, db, "m", "--table", "t", "--formula", "y ~ year(d)", *NEAREST)
+    new, missing = db.rows("SELECT predicted, kind, note FROM m_predictions WHERE id > 3 ORDER BY id")
+    assert new == (
+        pytest.approx(8),
+        "scored",
+        "year(d) has a level that was not fitted: the nearest stands in",
+    )
+    assert missing == (pytest.approx(1.5), "scored", "d is missing: the first level stands in")
+
+
 def test_by_default_such_rows_have_no_prediction(db, cli):
     later = [{"k": 3}, {"g": "b", "h": "v"}, {"price": 0.0}]
     values, notes = predict(db, cli, "y ~ C(k) + g * h + log(price)", later)

@@ -41,11 +41,11 @@ class Coder:
         search, missing = lookup(key, table, spell=self.dialect.constant), self.levels.code((None,))
         return search if missing < 0 else case([(f"{key} IS NULL", str(missing))], search)
 
-    def nearest_code(self, key: str, fill: float | None) -> str:
-        """`code`, but a number that was not fitted takes the nearest level, and a NULL that of `fill`."""
+    def nearest_code(self, key: str, stand_in: float | None) -> str:
+        """`code`, but a number that was not fitted takes the nearest level, and NULL that of `stand_in`."""
         limits = [self.dialect.constant(midpoint) for midpoint in self.levels.midpoints.tolist()]
         nearest = by_interval(key, limits, [str(code) for code in self.levels.numbers])
-        of_null = None if fill is None else str(self.levels.nearest(np.array([fill]))[0])
+        of_null = None if stand_in is None else str(self.levels.nearest(np.array([stand_in]))[0])
         return f"COALESCE({self.code(key)}, {case([(f'{key} IS NOT NULL', nearest)], of_null)})"
 
     @property

@@ -26,8 +26,11 @@ class _Builder:
     """The dictionaries lead from a column of the source to the SQL that holds it at the latest step."""
 
     def __init__(self, published: Published, source: Source, survey: Survey) -> None:
-        self.published, self.source, self.survey = published, source, survey
-        self.model, self.job = published.model, published.run.job
+        self.published = published
+        self.source = source
+        self.survey = survey
+        self.model = published.model
+        self.job = published.run.job
         self.dialect = SQLITE if source.database.is_sqlite else MYSQL
         self.steps = Steps(self.dialect, filtered(source.relation, source.where))
         self.carried: dict[str, str] = {}
@@ -145,11 +148,11 @@ class _Builder:
 
     def _code(self, factor: Variable, coder: Coder, key: str) -> str:
         encoder = self.model.encoder
-        if encoder.nearest and coder.levels.numbers:
-            return coder.nearest_code(
-                key, None if factor.of_date else encoder.reader.fills.get(factor.column)
-            )
-        return coder.code(key)
+        if not (encoder.nearest and coder.levels.numbers):
+            return coder.code(key)
+        if factor.of_date:
+            return coder.nearest_code(key, stand_in=min(coder.levels.numbers.values()))
+        return coder.nearest_code(key, stand_in=encoder.reader.fills.get(factor.column))
 
     def _input(self, variable: Variable) -> str:
         encoder, function, argument = self.model.encoder, variable.definition, self._argument(variable)
