@@ -1,4 +1,4 @@
-"""`pipeline export`: the published model as SQL, a workbook or JSON. It needs only SELECT."""
+"""`pipeline export`: a model as SQL, a workbook or JSON, or its predictions as CSV. It needs only SELECT."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,12 +9,14 @@ from pipeline.dataset.rows import Dataset
 from pipeline.dataset.spool import Spool
 from pipeline.db.database import Database
 from pipeline.errors import InputError
+from pipeline.export.csv_rows import csv_chunks
 from pipeline.export.published import Published
 from pipeline.export.sql.statement import statement
 from pipeline.export.sql.survey import Survey
 from pipeline.export.workbook import lesson
 from pipeline.extract.scan import extract
 from pipeline.extract.source import Source, reflect
+from pipeline.options.job import Job
 from pipeline.prepare.planning import prepare
 from pipeline.prepare.source_plan import plan_source
 from pipeline.results.history import Run
@@ -24,7 +26,11 @@ from pipeline.results.store import ResultStore
 @dataclass(frozen=True)
 class Exported:
     run: Run
-    content: bytes
+    content: bytes | Iterator[bytes]
+
+    @property
+    def chunks(self) -> Iterator[bytes]:
+        return iter([self.content]) if isinstance(self.content, bytes) else self.content
 
 
 def as_json(name: str, results_url: str) -> Exported:
@@ -47,6 +53,15 @@ def as_workbook(name: str, source_url: str, results_url: str) -> Exported:
         with source_of(published, source_url, spool) as source:
             rows = _rows_as_fitted(published.run, source, spool)
         return Exported(published.run, workbook(lesson.Lesson.of(published, rows)))
+
+
+@contextmanager
+def as_csv(name: str, results_url: str) -> Iterator[Exported]:
+    """Its content is made as it is read, from a spool that lasts until the block ends."""
+    with opened(name, results_url) as (published, spool):
+        source = reflect(published.database, Job(query=published.predictions))
+        rows = extract(source, [column.name for column in source.columns], spool)
+        yield Exported(published.run, csv_chunks(rows))
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -26,22 +26,24 @@ def check(path: Path) -> None:
             raise InputError(f"-o {path} would overwrite a SQLite database. Name another file.")
 
 
-def write(path: Path, content: bytes) -> None:
+def write(path: Path, chunks: Iterable[bytes]) -> int:
+    """Returns the number of bytes."""
     with _reporting(path, PipelineError):
         # A pipe or a device cannot be replaced, only written to.
         if path.exists() and not path.is_file():
-            path.write_bytes(content)
-            return
+            with path.open("wb") as file:
+                return sum(map(file.write, chunks))
         real = Path(os.path.realpath(path))
         draft = real.with_name(f".pipeline-{secrets.token_hex(6)}")
         try:
             with draft.open("xb") as file:
                 if real.exists():
                     shutil.copymode(real, draft)
-                file.write(content)
+                size = sum(map(file.write, chunks))
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(real)
+            return size
         finally:
             draft.unlink(missing_ok=True)
 

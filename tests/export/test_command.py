@@ -31,9 +31,10 @@ def test_json_is_the_stored_model(fitted, cli):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["export", "sales"], "--format sql, xlsx or json"),
-        (["export", "sales", "-o", "model.txt"], "--format sql, xlsx or json"),
+        (["export", "sales"], "--format sql, xlsx, json or csv"),
+        (["export", "sales", "-o", "model.txt"], "--format sql, xlsx, json or csv"),
         (["export", "sales", "--format", "xlsx"], "Pass -o"),
+        (["export", "sales", "-o", "nowhere/p.csv"], "does not exist"),
         (["export", "sale", "--format", "sql"], 'Did you mean "sales"'),
         (["report", "sales", "-o", "."], "is a folder"),
         (["report", "sales", "-o", "nowhere/r.html"], "does not exist"),
@@ -96,7 +97,7 @@ def test_select_is_all_that_they_need(mysql, cli):
     try:
         for command, file in (
             ("report", "r.html"),
-            *(("export", f"m.{end}") for end in ("sql", "xlsx", "json")),
+            *(("export", f"m.{end}") for end in ("sql", "xlsx", "json", "csv")),
         ):
             outcome = cli(command, "sales", "-o", file, "--db", url)
             assert (outcome.status, outcome.err) == (0, "")
