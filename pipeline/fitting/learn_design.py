@@ -137,10 +137,10 @@ class _ValuesSeen:
 
     def __add__(self, other: "_ValuesSeen") -> "_ValuesSeen":
         return _ValuesSeen(
-            self.rows + other.rows,
-            self.causes + other.causes,
-            {v: found + other.ranges[v] for v, found in self.ranges.items()},
-            {v: add_tallies(v.label, counts, other.counts[v]) for v, counts in self.counts.items()},
+            rows=self.rows + other.rows,
+            causes=self.causes + other.causes,
+            ranges={v: found + other.ranges[v] for v, found in self.ranges.items()},
+            counts={v: add_tallies(v.label, counts, other.counts[v]) for v, counts in self.counts.items()},
         )
 
 
@@ -189,10 +189,14 @@ def _values_seen(reader: InputReader, row_filter: RowFilter | None, batch: Batch
     if not every:
         numbers = {v: x[chosen] for v, x in numbers.items()}
     return _ValuesSeen(
-        int(chosen.sum()),
-        Counter({cause: int(rows.sum()) for cause, rows in (inputs.unfit | inputs.faults).items()}),
-        {v: _Range(x.min(initial=np.inf), x.max(initial=-np.inf), x.sum()) for v, x in numbers.items()},
-        {v: tally(values if every else values.filter(chosen)) for v, values in inputs.categories.items()},
+        rows=int(chosen.sum()),
+        causes=Counter({cause: int(rows.sum()) for cause, rows in (inputs.unfit | inputs.faults).items()}),
+        ranges={
+            v: _Range(x.min(initial=np.inf), x.max(initial=-np.inf), x.sum()) for v, x in numbers.items()
+        },
+        counts={
+            v: tally(values if every else values.filter(chosen)) for v, values in inputs.categories.items()
+        },
     )
 
 

@@ -125,7 +125,7 @@ class Term:
 
     def without(self, variable: Variable) -> "Term":
         """With one power fewer of `variable`."""
-        powers = ((v, power - (v == variable)) for v, power in self.powers)
+        powers = ((v, power - 1 if v == variable else power) for v, power in self.powers)
         return Term(tuple((v, power) for v, power in powers if power))
 
     def covers(self, other: "Term") -> bool:

@@ -57,10 +57,11 @@ class Design:
 
     @cached_property
     def spans(self) -> list[Span]:
-        spans, start = [], 0
+        spans = []
+        start = 0
         for term in self.formula.terms:
-            codes = tuple(range(self.has_reference(term, f), len(self.levels[f])) for f in term.factors)
-            span = Span(term, start, codes, self._can_shift(term))
+            codes = tuple(self._codes_with_columns(term, factor) for factor in term.factors)
+            span = Span(term=term, start=start, codes=codes, shifted=self._can_shift(term))
             if span.size and self.absorbed not in term.factors:
                 spans.append(span)
                 start += span.size
@@ -97,16 +98,18 @@ class Design:
         return any(earlier.covers(rest) for earlier in self.formula.terms[: self._order[term]])
 
     def shift(self, sign: int) -> Iterator[tuple[int, int, Fraction]]:
-        """The entries off the diagonal of T, where design = raw columns @ T. With sign +1, of T's inverse."""
+        """The entries off the diagonal of T, where design = raw columns @ T. With sign +1, of T's inverse.
+
+        They are the binomial theorem's: (x - c)^p = sum over k of comb(p, k) (-c)^(p-k) x^k.
+        """
         starts = {span.term: span.start for span in self.spans}
         for span in self.spans:
             for lower in span.term.lower() if span.shifted else ():
-                entry, powers = Fraction(1), lower.numbers
+                entry = Fraction(1)
                 for variable, power in span.term.powers:
-                    kept = powers.get(variable, 0)
-                    entry *= math.comb(power, kept) * Fraction(sign * self.centres[variable]) ** (
-                        power - kept
-                    )
+                    kept = lower.numbers.get(variable, 0)
+                    centre = Fraction(sign * self.centres[variable])
+                    entry *= math.comb(power, kept) * centre ** (power - kept)
                 if entry:
                     yield starts[lower], span.start, entry
 
@@ -129,6 +132,10 @@ class Design:
     @cached_property
     def _order(self) -> dict[Term, int]:
         return {term: position for position, term in enumerate(self.formula.terms)}
+
+    def _codes_with_columns(self, term: Term, factor: Variable) -> range:
+        first = 1 if self.has_reference(term, factor) else 0
+        return range(first, len(self.levels[factor]))
 
     def _can_shift(self, term: Term) -> bool:
         """Shifting leaves the model the same only if all lower powers, the intercept too, come before."""

@@ -1,4 +1,4 @@
-"""Reads a column of dates in SQL, as `pipeline.data.dates` does in arrays.
+"""Reads a column of dates in SQL, as `pipeline.dataset.dates` does in arrays.
 
 SQLite has no function for it, and MySQL's depends on the sql_mode. So the text is taken apart by hand.
 """

@@ -31,7 +31,9 @@ class Equation:
     columns: Mapping[Variable, str]
 
     def prediction(self, segment: str | None) -> str:
-        value, fit = self._of(self.model.pooled, 0), self.model.segmented
+        """`segment` holds the number of the row's segment, or NULL where the pooled fit predicts it."""
+        value = self._of(self.model.pooled, 0)
+        fit = self.model.segmented
         branches = [(f"{column} IS NULL", "NULL") for column in self.columns.values()]
         if fit and segment:
             own = {group: self._of(fit, group) for group in np.flatnonzero(fit.solved).tolist()}
@@ -39,7 +41,9 @@ class Equation:
         return case(branches, value)
 
     def _of(self, fit: Fit, group: int) -> str:
-        design, coefficients = self.model.encoder.design, fit.coefficients[group].copy()
+        """The prediction of one group's fit."""
+        design = self.model.encoder.design
+        coefficients = fit.coefficients[group].copy()
         if design.target_centre:
             coefficients[0] += design.target_centre
         terms = list(self._terms(coefficients, 0.0))

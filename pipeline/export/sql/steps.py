@@ -33,14 +33,16 @@ class Steps:
 
     def close(self, purpose: str, fenced: bool = False) -> None:
         if self._pending:
-            listing = ["*"] * bool(self._steps) + [f"{sql} AS {name}" for name, sql in self._pending.items()]
+            listing = ["*"] if self._steps else []
+            listing += [f"{sql} AS {name}" for name, sql in self._pending.items()]
             body = "SELECT\n    " + ",\n    ".join(listing) + f"\n  FROM {self.last}"
             self.replace(purpose, body, [*self.columns, *self._pending], fenced)
             self._pending = {}
 
     def replace(self, purpose: str, select: str, columns: list[str], fenced: bool = False) -> None:
         """A step that makes rows of its own."""
-        self.last, self.columns = f"pipeline_{len(self._steps) + 1}_{purpose}", columns
+        self.last = f"pipeline_{len(self._steps) + 1}_{purpose}"
+        self.columns = columns
         self._steps[self.last] = select, fenced
 
     def select(self, outputs: Mapping[str, str]) -> str:
@@ -49,7 +51,7 @@ class Steps:
         long = len(listing) + sum(len(select) for select, _ in self._steps.values()) > _SHORT
         fence = f"\n  {self.dialect.fence}"
         steps = (
-            f"{name} AS (\n  {select}{fence * (fenced or long)}\n)"
+            f"{name} AS (\n  {select}{fence if fenced or long else ''}\n)"
             for name, (select, fenced) in self._steps.items()
         )
         return "WITH " + ",\n".join(steps) + f"\nSELECT\n  {listing}\nFROM {self.last}"

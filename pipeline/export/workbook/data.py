@@ -19,7 +19,9 @@ Field = tuple[str, str]
 
 
 def _field(variable: Variable) -> Field:
-    return variable.column, "date" if variable.of_date else "level" if variable.categorical else "number"
+    if variable.of_date:
+        return variable.column, "date"
+    return variable.column, "level" if variable.categorical else "number"
 
 
 @dataclass(frozen=True)
@@ -58,19 +60,9 @@ class DataSheets:
         return {factor: place for place, factor in enumerate(self.lesson.codes)}
 
     def _write_data(self) -> None:
-        lesson, batch, height = self.lesson, self.lesson.batch, self.lesson.batch.height
-        levels = lesson.published.model.encoder.design.levels
-        for factor, place in self._factors.items():
-            assert self.levels
-            self.levels.put(0, place, factor.label, "head")
-            self.levels.put_down(1, place, levels[factor].labels, "fixed")
-            self.levels.cells.set_column(place, place, 2 * WIDTH)
-            if not factor.of_date:
-                column, labels = self._places[_field(factor)], levels[factor].labels
-                self.data.put_down(1, column, (labels[code] for code in lesson.codes[factor]), "input")
-                # Any other text would pass for the reference level.
-                choices = {"validate": "list", "source": f"={self.levels.range(1, place, len(labels))}"}
-                self.data.cells.data_validation(1, column, height, column, choices)
+        self._write_levels()
+        batch = self.lesson.batch
+        height = batch.height
         for (name, role), place in self._places.items():
             self.data.put(0, place, name, "head")
             if role == "key":
@@ -83,8 +75,27 @@ class DataSheets:
         texts = self.data.range(1, 0, height, len(self._places)).partition("!")[2].replace("$", "")
         self.data.cells.ignore_errors({"number_stored_as_text": texts})
 
+    def _write_levels(self) -> None:
+        """The sheet Levels, and each category's column in Data."""
+        lesson = self.lesson
+        height = lesson.batch.height
+        levels = lesson.published.model.encoder.design.levels
+        for factor, place in self._factors.items():
+            assert self.levels
+            self.levels.put(0, place, factor.label, "head")
+            self.levels.put_down(1, place, levels[factor].labels, "fixed")
+            self.levels.cells.set_column(place, place, 2 * WIDTH)
+            if not factor.of_date:
+                column = self._places[_field(factor)]
+                labels = levels[factor].labels
+                self.data.put_down(1, column, (labels[code] for code in lesson.codes[factor]), "input")
+                # Any other text would pass for the reference level.
+                choices = {"validate": "list", "source": f"={self.levels.range(1, place, len(labels))}"}
+                self.data.cells.data_validation(1, column, height, column, choices)
+
     def _write_design(self) -> None:
-        lesson, target = self.lesson, self.lesson.published.model.encoder.design.formula.target
+        lesson = self.lesson
+        target = lesson.published.model.encoder.design.formula.target
         names = [regressor.name for regressor in lesson.regressors]
         self.design.put_across(0, 0, [*names, f"Y: {target.label}"])
         for row, (values, response) in enumerate(zip(lesson.x, lesson.inputs.response, strict=True), 1):
@@ -97,7 +108,8 @@ class DataSheets:
 
     def _parts(self, regressor: Regressor, row: int) -> Iterator[str]:
         for variable, power in regressor.term.numbers.items():
-            yield self._variable(variable, row) + f"^{power}" * (power > 1)
+            cell = self._variable(variable, row)
+            yield f"{cell}^{power}" if power > 1 else cell
         for factor, code in regressor.levels.items():
             assert self.levels
             level = self.levels.cell(code + 1, self._factors[factor], fixed=True)

@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from pipeline.dataset.rows import Batch, Dataset, frame_of
-from pipeline.dataset.spool import Part
 from pipeline.errors import InputError
 from pipeline.export.published import Published
 from pipeline.formula.terms import Term, Variable
@@ -25,7 +24,8 @@ _FIRST_DAY = -25_508
 
 def check(published: Published) -> None:
     """Refuse what can be refused before the source is read."""
-    run, design = published.run, published.model.encoder.design
+    run = published.run
+    design = published.model.encoder.design
     if run.job.by:
         raise InputError(
             f"a workbook works one regression, and {run.model} has one for each segment of --by. "
@@ -69,11 +69,12 @@ class Lesson:
 
     @classmethod
     def of(cls, published: Published, rows: Dataset) -> Self:
-        reader, names = published.model.encoder.reader, [column.name for column in rows.columns]
+        reader = published.model.encoder.reader
+        names = [column.name for column in rows.columns]
         fitted = pl.concat(rows.map(lambda batch: batch.frame(names).filter(reader.read(batch).usable)))
         if key := published.run.job.key:
             fitted = fitted.sort(fitted.columns[names.index(name)] for name in key)
-        lesson = cls(published, Batch(rows.columns, Part.write(rows.spool.folder, frame_of(fitted))))
+        lesson = cls(published, Batch(rows.columns, frame_of(fitted)))
         lesson._check_arithmetic()
         return lesson
 
@@ -89,13 +90,13 @@ class Lesson:
     @cached_property
     def regressors(self) -> list[Regressor]:
         """Without those that repeat others, which would leave X'X no inverse."""
-        design, estimates = (
-            self.published.model.encoder.design,
-            self.published.figures.coefficients["estimate"],
-        )
+        design = self.published.model.encoder.design
+        estimates = self.published.figures.coefficients["estimate"]
         columns = [(span.term, codes) for span in design.spans for codes in span.combinations()]
         return [
-            Regressor(name, term, dict(zip(term.factors, codes, strict=True)), estimate)
+            Regressor(
+                name=name, term=term, levels=dict(zip(term.factors, codes, strict=True)), estimate=estimate
+            )
             for name, (term, codes), estimate in zip(design.names, columns, estimates, strict=True)
             if estimate is not None
         ]
@@ -158,7 +159,8 @@ class Lesson:
         return model.score(model.encoder.encode(self.batch)).prediction.value
 
     def _check_arithmetic(self) -> None:
-        name, scale = self.published.run.model, np.sqrt(np.diagonal(self.gram))
+        name = self.published.run.model
+        scale = np.sqrt(np.diagonal(self.gram))
         if not self.regressors:
             raise InputError(f"{name} has no term with an estimate, so there is nothing to work out.")
         if not np.linalg.cond(self.gram / scale / scale[:, None]) < _MAX_CONDITION:
