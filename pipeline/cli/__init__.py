@@ -12,6 +12,9 @@ from pipeline.cli import terminal
 from pipeline.cli.parser import build
 from pipeline.cli.reply import Reply, failure
 
+# Their status is that of the change, whether or not its account can be printed.
+_CHANGE_THE_DATABASE = ("demo", "run", "predict", "rollback", "drop", "load", "upgrade")
+
 
 class Stopped(KeyboardInterrupt):
     pass
@@ -27,8 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         reply = failure(stop, 128 + (signal.SIGTERM if isinstance(stop, Stopped) else signal.SIGINT))
     except Exception as error:
         reply = failure(error)
-    _print(reply, args.json)
-    return reply.status
+    return _print(reply, args.json, is_the_work=args.command not in _CHANGE_THE_DATABASE)
 
 
 def script() -> NoReturn:
@@ -40,7 +42,11 @@ def script() -> NoReturn:
     # Imports make many objects and no garbage.
     gc.set_threshold(500_000)
     signal.signal(signal.SIGTERM, _stop)
-    status = main()
+    _stand_in_for_closed_streams()
+    try:
+        status = main()
+    except SystemExit as usage:
+        status = int(usage.code or 0)
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):
             stream.flush()
@@ -52,9 +58,17 @@ def _stop(*_: object) -> NoReturn:
     raise Stopped
 
 
-def _print(reply: Reply, as_json: bool) -> None:
-    # A reader such as `head` may have left. That is no failure of the work.
-    with suppress(BrokenPipeError):
+def _stand_in_for_closed_streams() -> None:
+    """The next file opened, such as the database, would take a closed stream's number and its output."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+
+
+def _print(reply: Reply, as_json: bool, is_the_work: bool) -> int:
+    """The exit status. A command whose work is to print fails if it cannot."""
+    status, errors = reply.status, list(reply.errors)
+    try:
         if as_json:
             import orjson
 
@@ -62,5 +76,16 @@ def _print(reply: Reply, as_json: bool) -> None:
             sys.stdout.flush()
         elif reply.text:
             terminal.write(sys.stdout, reply.text)
-    for error in reply.errors:
-        terminal.write(sys.stderr, f"error: {error}")
+    except BrokenPipeError:
+        # A reader such as `head` has left. That is no failure.
+        pass
+    except OSError as error:
+        problem = f"cannot write to standard output: {error.strerror}."
+        if is_the_work:
+            errors.append(problem)
+            status = status or 1
+        else:
+            terminal.tell(f"warning: {problem}")
+    for message in errors:
+        terminal.tell(f"error: {message}")
+    return status

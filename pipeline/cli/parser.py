@@ -87,7 +87,7 @@ def _add(
     parser = commands.add_parser(name, help=about, description=about)
     parser.epilog = f"example:\n  {parser.prog} {example}".rstrip()
     parser.usage = None if name not in ("run", "load", "predict") else f"%(prog)s {example} [OPTIONS]"
-    parser.set_defaults(main=main)
+    parser.set_defaults(main=main, command=name)
     parser.add_argument("--db", metavar="URL", help="mysql://USER:PASSWORD@HOST/DATABASE or sqlite:///FILE")
     if has_results:
         parser.add_argument("--results-db", metavar="URL", help="where results are kept (default: --db)")

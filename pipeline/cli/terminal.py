@@ -5,7 +5,7 @@ import re
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, TextIO
 
 from pipeline.monitor import listener, log
@@ -25,9 +25,15 @@ def write(stream: TextIO, text: str) -> None:
     print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
 
 
+def tell(text: str) -> None:
+    """A line on standard error. A log that is full, or has no reader, must not stop the work."""
+    with suppress(OSError):
+        write(sys.stderr, text)
+
+
 class _Lines(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        write(sys.stderr, self.format(record))
+        tell(self.format(record))
 
 
 class _Bar:
