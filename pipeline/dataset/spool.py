@@ -3,9 +3,10 @@
 import os
 import secrets
 import shutil
+import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
@@ -96,8 +97,11 @@ def folder_for(root: str | None, token: str) -> Path:
 
 
 def remove(folder: Path, token: str) -> None:
-    """The path may come from the run history, so only a folder named for the run's token is touched."""
-    if folder.name == f"pipeline-{token}":
+    """The path may come from the run history, so only a folder named for the run's token is touched.
+
+    A copy of that history may call a run dead that is still at work.
+    """
+    if folder.name == f"pipeline-{token}" and not _is_in_use(folder):
         shutil.rmtree(folder, ignore_errors=True)
 
 
@@ -107,9 +111,30 @@ def spool(folder: Path) -> Iterator[Path]:
     with writing(folder):
         folder.mkdir(mode=0o700)
     try:
-        yield folder
+        with _lock(folder):
+            yield folder
     finally:
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def _is_in_use(folder: Path) -> bool:
+    with _lock(folder) as taken_already:
+        return taken_already
+
+
+@contextmanager
+def _lock(folder: Path) -> Iterator[bool]:
+    """Lock the folder, and say whether a living process has done so before. Not every system has locks."""
+    with ExitStack() as held:
+        taken_already = False
+        if sys.platform != "win32":
+            import fcntl
+
+            try:
+                fcntl.flock(held.enter_context((folder / "in-use").open("ab")), fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except OSError as error:
+                taken_already = isinstance(error, BlockingIOError)
+        yield taken_already
 
 
 def derive(folder: Path, function: Callable[[R], pl.DataFrame], item: R) -> Part:
