@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import polars as pl
-from sqlalchemy import ClauseElement, ColumnElement, Connection, Dialect, Engine, Table
+from sqlalchemy import ClauseElement, ColumnElement, Connection, Dialect, Engine, Index, Table
 from sqlalchemy.schema import CreateIndex, CreateTable
 from sqlalchemy.types import UserDefinedType
 
 from pipeline.dataset.columns import Column
-from pipeline.dataset.spool import Part
 from pipeline.monitor import RunMonitor
 
 if TYPE_CHECKING:
+    from pipeline.dataset.spool import Part
     from pipeline.db.database import Database
     from pipeline.db.lock import Lock
 
@@ -93,6 +93,10 @@ class Backend(ABC):
     def holding(self, lock: "Lock", names: Iterable[str], wait: float) -> AbstractContextManager[None]:
         """Take each name, or raise `Held` after `wait` seconds. They are freed if the process dies."""
 
+    @abstractmethod
+    def use_server_zone(self, connection: Connection) -> None:
+        """Have a writing connection take times as the user's own sessions do. Until then they are in UTC."""
+
     # SQL as text
 
     def sql(self, statement: ClauseElement) -> str:
@@ -117,6 +121,10 @@ class Backend(ABC):
         self, connection: Connection, relation: str, keys: Sequence[str]
     ) -> list[tuple[Column, str]]:
         """Each column of a table, view or subquery, and the cast that reads it. `keys` may be invisible."""
+
+    def with_instant(self, column: str) -> str:
+        """SQL that reads a column for which `Column.is_instant` holds. See `dataset.instants`."""
+        raise NotImplementedError
 
     @abstractmethod
     def children(self, connection: Connection, table: str) -> list[str]:
@@ -150,7 +158,11 @@ class Backend(ABC):
         create = self.sql(CreateTable(table, if_not_exists=True))
         connection.exec_driver_sql(f"{create} {self._own_table_options(table)}")
         for index in table.indexes:
-            connection.exec_driver_sql(self.sql(CreateIndex(index)))
+            self.create_index(connection, index)
+
+    def create_index(self, connection: Connection, index: Index) -> None:
+        """Add an index to one of the pipeline's own tables, unless it has it."""
+        connection.exec_driver_sql(self.sql(CreateIndex(index, if_not_exists=True)))
 
     def create_user_table(self, connection: Connection, table: Table) -> None:
         """Create a table like those that the user makes in this database."""
@@ -196,7 +208,7 @@ class Backend(ABC):
         folder: Path,
         monitor: RunMonitor,
         meanwhile: Callable[[], object],
-    ) -> list[Part] | None:
+    ) -> "list[Part] | None":
         """Spool a large result faster than a cursor does, or return None to leave it to the cursor.
 
         `meanwhile` is called while the reader starts up.

@@ -21,6 +21,9 @@ from pipeline.monitor import log
 T = TypeVar("T")
 
 PATIENCE_SECONDS = 30.0
+# A server goes on counting a connection for a moment after it was closed.
+_CLOSING_SECONDS = 1.0
+_TURN_SECONDS = 0.1
 
 
 def quote(name: str) -> str:
@@ -48,6 +51,8 @@ class Database:
         self._silence = silence
         self._stopped = threading.Event()
         self._open: weakref.WeakSet[DriverConnection] = weakref.WeakSet()
+        # The threads that are in a transaction.
+        self._working: set[int] = set()
         self._engine = self.backend.engine(
             read_only,
             creator=self._connect,
@@ -71,19 +76,36 @@ class Database:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._engine.dispose()
+        self.close_idle()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A Dask worker makes connections of its own."""
         return Database, (self.address, self.read_only)
 
     def connect(self) -> Connection:
-        return self._engine.connect()
+        """Where the server allows no more connections, threads take turns on those that are open."""
+        deadline, thread = time.monotonic() + _CLOSING_SECONDS, threading.get_ident()
+        while True:
+            try:
+                return self._engine.connect()
+            except failures.NoFreeConnection:
+                if self._working - {thread}:
+                    deadline = time.monotonic() + _CLOSING_SECONDS
+                if time.monotonic() > deadline or self._stopped.wait(_TURN_SECONDS):
+                    raise
+
+    def close_idle(self) -> None:
+        self._engine.dispose()
 
     @contextmanager
     def transaction(self) -> Iterator[Connection]:
-        with self.connect() as connection, connection.begin():
-            yield connection
+        with self.connect() as connection:
+            self._working.add(threading.get_ident())
+            try:
+                with connection.begin():
+                    yield connection
+            finally:
+                self._working.discard(threading.get_ident())
 
     def transact(self, work: Callable[[Connection], T]) -> T:
         """Run `work` in a transaction, again after a deadlock or a lock wait."""

@@ -9,6 +9,10 @@ class Busy(TryAgain):
     """A lock wait or a deadlock: the transaction may be repeated."""
 
 
+class NoFreeConnection(TryAgain):
+    """The server or the account has as many connections as it may."""
+
+
 class Held(TryAgain):
     """A named lock that another command has."""
 
@@ -23,6 +27,10 @@ class Duplicate(InputError):
     def __init__(self, message: str, value: str = "") -> None:
         super().__init__(message)
         self.value = value
+
+
+class NoSuchTable(InputError):
+    """The source that a job names does not exist."""
 
 
 class BadStatement(InputError):

@@ -1,7 +1,6 @@
 """Literals for callers that do not yet go through `Backend`."""
 
 from pipeline.db.mysql import literals as mysql
-from pipeline.db.mysql.literals import row_sources as row_sources
 from pipeline.db.sqlite import literals as sqlite_literals
 
 

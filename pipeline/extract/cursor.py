@@ -1,4 +1,4 @@
-"""Reads through a streaming cursor: SQLite, small tables, and logins that connectorx cannot make."""
+"""Reads through a streaming cursor: SQLite, small tables, and wherever connectorx cannot be used."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress

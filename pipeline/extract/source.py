@@ -10,7 +10,7 @@ from pipeline.dataset.columns import Columns, listed
 from pipeline.dataset.rows import field
 from pipeline.db.catalog import catalog
 from pipeline.db.database import Database, quote
-from pipeline.db.failures import BadStatement
+from pipeline.db.failures import BadStatement, NoSuchTable
 from pipeline.errors import InputError, did_you_mean
 from pipeline.options.job import Job
 
@@ -28,8 +28,13 @@ class Source:
     unique: Sequence[tuple[str, ...]]
 
     def select(self, names: Iterable[str], *conditions: str) -> str:
-        listing = ", ".join(f"{self.expressions[name]} AS {field(i)}" for i, name in enumerate(names))
+        listing = ", ".join(f"{self._spooled(name)} AS {field(i)}" for i, name in enumerate(names))
         return f"SELECT {listing} FROM {filtered(self.relation, self.where, *conditions)}"
+
+    def _spooled(self, name: str) -> str:
+        if self.columns[name].is_instant:
+            return self.database.backend.with_instant(quote(name))
+        return self.expressions[name]
 
 
 def relation_of(job: Job) -> str:
@@ -74,4 +79,4 @@ def _base_table(connection: Connection, name: str, database: Database) -> str | 
     hint = did_you_mean(name, own) or (f" It has {listed(own)}." if own else "")
     if "." in name:
         hint = " Another schema goes in the URL, or in a --query."
-    raise InputError(f'{database.address.database} has no table "{name}" that this account can read.{hint}')
+    raise NoSuchTable(f'{database.address.database} has no table "{name}" that this account can read.{hint}')

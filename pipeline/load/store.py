@@ -59,6 +59,8 @@ def existing(connection: Connection, table: str, mode: Mode) -> str | None:
 
 def append(lock: Lock, table: str, rows: pl.DataFrame, monitor: RunMonitor) -> None:
     try:
+        # The table may have TIMESTAMP columns, and defaults such as NOW().
+        lock.transact(lock.database.backend.use_server_zone)
         lock.transact(lambda connection: _insert(connection, table, rows, monitor))
     except Duplicate as error:
         raise InputError(

@@ -50,4 +50,4 @@ def test_numbers_stay_numbers_for_columns_that_would_read_text_otherwise(mysql, 
     ("text", "form"), [("I-1", "SELECT"), ("a ", "VALUES"), ("", "VALUES"), ("'", "VALUES")]
 )
 def test_only_short_plain_text_is_packed(text, form):
-    assert next(literals.row_sources([pl.Series([text] * literals.PACKED_ROWS)])).startswith(form)
+    assert next(literals.row_sources([pl.Series([text] * literals.PACKED_ROWS)], 2**20)).startswith(form)

@@ -57,6 +57,35 @@ def test_a_wrong_password_is_refused_and_not_shown(mysql, login, cli, monkeypatc
     assert "Zq7x" not in cli(*arguments).err
 
 
-def test_an_account_out_of_connections_is_told_to_try_again(mysql, sqlite, login, cli):
+def test_an_account_out_of_connections_is_told_to_try_again(mysql, login, cli):
     url = mysql.server.url(mysql.name, login("WITH MAX_USER_CONNECTIONS 1"), PASSWORD)
-    assert_failed(cli("run", "--db", url, "--results-db", sqlite.url, *QUERY), 75, "max_user_connections")
+    assert_failed(cli("run", "--db", url, *QUERY), 75, "max_user_connections")
+
+
+def test_one_connection_is_enough_to_read(mysql, sqlite, login, cli):
+    url = mysql.server.url(mysql.name, login("WITH MAX_USER_CONNECTIONS 1"), PASSWORD)
+    outcome = cli("run", "--db", url, "--results-db", sqlite.url, *QUERY)
+    assert outcome.status == 0, outcome.err
+    assert sqlite.value("SELECT COUNT(*) FROM sales_predictions") == 60
+
+
+def test_three_connections_are_enough_for_any_number_of_workers(mysql, login, cli):
+    url = mysql.server.url(mysql.name, login("WITH MAX_USER_CONNECTIONS 3"), PASSWORD)
+    mysql.put("large", sales(70_000), key="id")
+    outcome = cli("run", "--db", url, "--table", "large", "--formula", "price ~ size", "--workers", 4)
+    assert outcome.status == 0, outcome.err
+    assert mysql.value("SELECT COUNT(*) FROM large_predictions") == 70_000
+
+
+def test_a_login_that_only_pymysql_knows(mysql, login, cli):
+    user = login()
+    if mysql.server.is_mariadb:
+        # MariaDB's other plugins are not in the packages that the tests ask for.
+        mysql.execute(
+            f"ALTER USER {user} IDENTIFIED VIA unix_socket OR mysql_native_password USING PASSWORD('a')"
+        )
+    else:
+        mysql.execute(f"ALTER USER {user} IDENTIFIED WITH sha256_password BY 'a'")
+    outcome = cli("run", "--db", mysql.server.url(mysql.name, user, "a"), *QUERY)
+    assert outcome.status == 0, outcome.err
+    assert mysql.value("SELECT COUNT(*) FROM sales_predictions") == 60

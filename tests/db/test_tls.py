@@ -8,7 +8,6 @@ import pytest
 from pipeline.dataset.columns import Column
 from pipeline.db.address import parse
 from pipeline.db.mysql import bulk
-from pipeline.errors import InputError
 from pipeline.monitor import RunMonitor
 from tests.databases import MysqlDatabase
 from tests.faults.checks import assert_failed
@@ -49,7 +48,7 @@ def url(tls, account):
 
 
 def read_in_bulk(url):
-    """In a run, PyMySQL connects first, and so would hide what connectorx accepts."""
+    """In a run, PyMySQL connects first, and so would hide what connectorx accepts. None is a refusal."""
     column = Column("id", "integer", "int", "BIGINT")
     return bulk.read(parse(url), True, "SELECT id AS c0 FROM sales", [column], Path(), RunMonitor())
 
@@ -84,15 +83,13 @@ def test_the_server_of_these_tests_refuses_plain_text(url, cli):
 def test_a_wrong_certificate_is_refused_on_both_connections(url, cli, options, host):
     wrong = url(options, host)
     assert_failed(cli("run", "--db", wrong, *QUERY), 2, "certificate was refused")
-    with pytest.raises(InputError, match="certificate was refused"):
-        read_in_bulk(wrong)
+    assert read_in_bulk(wrong) is None
 
 
 def test_a_named_authority_is_the_only_one_trusted(url, tls, monkeypatch):
     monkeypatch.setenv("SSL_CERT_FILE", str(tls.ca))
     assert read_in_bulk(url("ssl_mode=verify_identity", "localhost"))[0].height == 60
-    with pytest.raises(InputError, match="certificate was refused"):
-        read_in_bulk(url("ssl_ca={stranger}", "localhost"))
+    assert read_in_bulk(url("ssl_ca={stranger}", "localhost")) is None
 
 
 def test_a_client_certificate_is_presented(url, cli):
@@ -113,5 +110,4 @@ def test_a_server_without_tls_is_used_only_if_that_is_allowed(local_server, cli)
     db.put("sales", sales(), key="id")
     assert cli("run", "--db", db.url, *QUERY).status == 0
     assert_failed(cli("run", "--db", f"{db.url}?ssl_mode=required", *QUERY), 2, "SSL")
-    with pytest.raises(InputError, match="does not offer TLS"):
-        read_in_bulk(f"{db.url}?ssl_mode=required")
+    assert read_in_bulk(f"{db.url}?ssl_mode=required") is None

@@ -1,5 +1,6 @@
 """Every MySQL column type arrives exactly, by the cursor and by the bulk path, and can be a key."""
 
+import re
 from decimal import Decimal
 
 import polars as pl
@@ -9,6 +10,7 @@ import pipeline
 from pipeline.commands.context import scratch
 from pipeline.dataset.rows import Batch
 from pipeline.db.database import Database
+from pipeline.db.mysql import bulk
 from pipeline.extract import scan
 from pipeline.extract.source import reflect
 from pipeline.options.job import Job
@@ -63,10 +65,12 @@ TYPES = [
 ]
 
 
-@pytest.fixture(params=["cursor", "bulk"])
+@pytest.fixture(params=["cursor", "bulk", "bulk as text"])
 def path(request, monkeypatch):
-    if request.param == "bulk":
+    if request.param != "cursor":
         monkeypatch.setattr(scan, "SMALL_CELLS", 0)
+    if request.param == "bulk as text":
+        monkeypatch.setattr(bulk, "_LIKE_A_PARAMETER", re.compile(""))
 
 
 def read(database, **options):
@@ -87,12 +91,14 @@ def every_type(mysql):
     )
 
 
-def test_every_type_is_read_exactly(mysql, path):
+def test_every_type_is_read_exactly(mysql, path, caplog):
+    caplog.set_level("INFO")
     every_type(mysql)
     mysql.execute("INSERT INTO t (n) VALUES (3)")
     source, values = read(mysql, table="t")
     found = {kind: (source.columns[f"c{i}"].kind, values[f"c{i}"]) for i, (kind, *_) in enumerate(TYPES)}
     assert found == {sql: (kind, [*expected, None]) for sql, _, _, kind, expected in TYPES}
+    assert "reading by cursor" not in caplog.text
 
 
 def test_every_type_joins_back_as_a_key(mysql):

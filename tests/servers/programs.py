@@ -1,4 +1,4 @@
-"""Finds the servers and their clients: MySQL from conda-forge, in the user's cache; MariaDB from the system."""
+"""Finds servers and clients: MySQL from conda-forge, in the user's cache; MariaDB from the system."""
 
 import asyncio
 import fcntl

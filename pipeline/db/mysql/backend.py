@@ -3,24 +3,25 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import polars as pl
 import pymysql
-from pymysql.constants import CR
-from sqlalchemy import ClauseElement, ColumnElement, Connection, Engine, Table, create_engine
+from sqlalchemy import ClauseElement, ColumnElement, Connection, Engine, Index, Table, create_engine
 from sqlalchemy.dialects.mysql.base import MySQLDialect
-from sqlalchemy.schema import CreateColumn
+from sqlalchemy.schema import CreateColumn, CreateIndex
 
-from pipeline.dataset.columns import Column
-from pipeline.dataset.spool import Part
+from pipeline.dataset.columns import INSTANT_MARK, Column
 from pipeline.db.backend import Backend, Catalog, SqlType
 from pipeline.db.database import Database, quote
 from pipeline.db.lock import Lock
-from pipeline.db.mysql import bulk, driver, errors, literals, locks, types
+from pipeline.db.mysql import driver, errors, literals, locks, types
 from pipeline.db.mysql.address import MysqlAddress
 from pipeline.db.mysql.columns import describe, unique_keys
 from pipeline.monitor import RunMonitor
+
+if TYPE_CHECKING:
+    from pipeline.dataset.spool import Part
 
 
 class MysqlBackend(Backend):
@@ -48,11 +49,13 @@ class MysqlBackend(Backend):
     def translate(self, error: BaseException | None) -> BaseException | None:
         if not isinstance(error, pymysql.Error):
             return None
-        code = error.args[0] if len(error.args) > 1 else CR.CR_SERVER_LOST
-        return errors.failure(code, str(error.args[-1]), self._address)
+        return errors.failure(*errors.parts(error), self._address)
 
     def holding(self, lock: Lock, names: Iterable[str], wait: float) -> AbstractContextManager[None]:
         return locks.holding(lock, names, wait)
+
+    def use_server_zone(self, connection: Connection) -> None:
+        connection.exec_driver_sql(driver.BACK_TO_SERVER_ZONE)
 
     def literal(self, text: str) -> str:
         return literals.literal(text)
@@ -69,6 +72,10 @@ class MysqlBackend(Backend):
         self, connection: Connection, relation: str, keys: Sequence[str]
     ) -> list[tuple[Column, str]]:
         return describe(connection, relation, keys)
+
+    def with_instant(self, column: str) -> str:
+        # Given a column, UNIX_TIMESTAMP returns what is stored. For a zero date, MariaDB's returns NULL.
+        return f"CONCAT({column}, '{INSTANT_MARK}', COALESCE(UNIX_TIMESTAMP({column}), 0))"
 
     def children(self, connection: Connection, table: str) -> list[str]:
         name = self.literal(table)
@@ -100,6 +107,16 @@ class MysqlBackend(Backend):
     def label_text(self, column: ColumnElement[Any], labels: Sequence[str]) -> ColumnElement[Any]:
         return column
 
+    def create_index(self, connection: Connection, index: Index) -> None:
+        assert index.table is not None
+        table, name = quote(index.table.name), str(index.name)
+        parts = connection.exec_driver_sql(f"SHOW INDEX FROM {table}").mappings()
+        if name not in {part["Key_name"] for part in parts}:
+            # CREATE INDEX would need a privilege of its own.
+            columns = self.sql(CreateIndex(index)).partition("(")[2]
+            kind = "UNIQUE" if index.unique else "INDEX"
+            connection.exec_driver_sql(f"ALTER TABLE {table} ADD {kind} {quote(name)} ({columns}")
+
     def _own_table_options(self, table: Table) -> str:
         return "ENGINE=InnoDB ROW_FORMAT=DYNAMIC CHARSET=utf8mb4"
 
@@ -128,7 +145,9 @@ class MysqlBackend(Backend):
         return connection.exec_driver_sql(query).scalar()
 
     def send_rows(self, connection: Connection, head: str, columns: list[pl.Series]) -> None:
-        for rows in literals.row_sources(columns):
+        longest = _driver(connection).longest_statement
+        assert longest
+        for rows in literals.row_sources(columns, longest - len(head.encode())):
             connection.exec_driver_sql(f"{head} {rows}")
 
     def read_in_bulk(
@@ -139,10 +158,18 @@ class MysqlBackend(Backend):
         folder: Path,
         monitor: RunMonitor,
         meanwhile: Callable[[], object],
-    ) -> list[Part] | None:
-        address, encrypted = self._address, bulk.is_encrypted(database)
-        if not bulk.can_read(address, encrypted):
+    ) -> "list[Part] | None":
+        from pipeline.db.mysql import bulk
+
+        with database.connect() as connection:
+            encrypted = _driver(connection).encrypted
+        if not bulk.can_read(self._address, encrypted):
             return None
+        database.close_idle()
         return database.retry(
-            lambda: bulk.read(address, encrypted, select, columns, folder, monitor, meanwhile)
+            lambda: bulk.read(self._address, encrypted, select, columns, folder, monitor, meanwhile)
         )
+
+
+def _driver(connection: Connection) -> driver.MysqlConnection:
+    return cast(driver.MysqlConnection, connection.connection.dbapi_connection)

@@ -27,11 +27,13 @@ def main() -> None:
     types = {"int": pa.int64(), "uint": pa.uint64(), "float": pa.float64(), "text": pa.string_view()}
     batches = connectorx.read_sql(
         order["url"],
-        order["select"],
+        order["queries"],
+        protocol=order["protocol"],
         return_type="arrow_stream",
         batch_size=order["rows"],
         pre_execution_query=order["session"],
     )
+    print("connected", flush=True)
     for batch in (batch for batch in batches if batch.num_rows):
         schema = pa.schema(zip(batch.schema.names, map(types.get, order["storage"]), strict=True))
         name = f"{os.urandom(8).hex()}.arrow"

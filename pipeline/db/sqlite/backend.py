@@ -69,6 +69,9 @@ class SqliteBackend(Backend):
     def holding(self, lock: Lock, names: Iterable[str], wait: float) -> AbstractContextManager[None]:
         return locks.holding(self._address.path, names, wait)
 
+    def use_server_zone(self, connection: Connection) -> None:
+        """SQLite has no time zones."""
+
     def literal(self, text: str) -> str:
         return literals.literal(text)
 
