@@ -4,7 +4,8 @@ import io
 import math
 import re
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from markupsafe import Markup
@@ -46,36 +47,72 @@ _STYLE: dict[str, Any] = {
     "legend.fontsize": 9,
     "lines.linewidth": 1.6,
 }
+_SCREEN_DPI = 110
 _YEAR = 365.2425
 _UNITS = ((1e9, "bn"), (1e6, "M"), (1e3, "k"))
+
+
+class DisplayedFigure(Figure):
+    """A notebook shows it whether or not pyplot has been imported."""
+
+    def _repr_png_(self) -> bytes:
+        buffer = io.BytesIO()
+        with _styled():
+            self.savefig(buffer, format="png", dpi=_SCREEN_DPI)
+        return buffer.getvalue()
+
+
+def figure(title: str, drawing: Drawing, width: int = HALF, height: int = HEIGHT) -> Figure:
+    """A chart on its own, for Python."""
+    with _styled():
+        chart = _drawn(drawing, width, height)
+        chart.suptitle(title, x=0.01, ha="left", weight="bold")
+        # Ticks are made when they are first drawn, and take the style that holds then.
+        chart.draw_without_rendering()
+    return chart
 
 
 def svg(name: str, drawing: Drawing, width: int = HALF, height: int = HEIGHT) -> Markup:
     """`name` keeps this chart's ids apart from the others' on the page."""
     buffer = io.StringIO()
-    with style.context(["default", _STYLE | {"svg.hashsalt": name}]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        chart = Figure((width / 72, height / 72), layout="constrained")
-        axes = chart.add_subplot()
-        for axis, ticks in ((axes.xaxis, width // 65), (axes.yaxis, 5)):
-            axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10]))
-            axis.set_major_formatter(_Ticks())
-        drawing(axes)
+    with _styled(name):
         nothing = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        chart.savefig(buffer, format="svg", transparent=True, metadata=nothing)
+        _drawn(drawing, width, height).savefig(buffer, format="svg", transparent=True, metadata=nothing)
     text = buffer.getvalue()
     # Users' text has its angle brackets escaped, so these patterns meet only Matplotlib's own tags.
     text = re.sub(r'<g id="[^"]*"', "<g", text[text.index("<svg") :])
     return Markup(re.sub(r">\s+<", "><", text))
 
 
+@contextmanager
+def _styled(salt: str | None = None) -> Iterator[None]:
+    with style.context(["default", _STYLE | {"svg.hashsalt": salt}]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        yield
+
+
+def _drawn(drawing: Drawing, width: int, height: int) -> Figure:
+    chart = DisplayedFigure((width / 72, height / 72), layout="constrained")
+    axes = chart.add_subplot()
+    for axis, ticks in ((axes.xaxis, width // 65), (axes.yaxis, 5)):
+        axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10]))
+        axis.set_major_formatter(_Ticks())
+    drawing(axes)
+    return chart
+
+
 def is_wide(axes: Axes) -> bool:
     return bool(72 * axes.figure.bbox.width / axes.figure.dpi > (HALF + WHOLE) / 2)
 
 
-def legend(axes: Axes) -> None:
+def legend(axes: Axes, columns: int = 4) -> None:
     axes.legend(
-        loc="lower left", bbox_to_anchor=(0, 1), ncols=4, borderpad=0, handlelength=1.3, columnspacing=1.1
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=columns,
+        borderpad=0,
+        handlelength=1.3,
+        columnspacing=1.1,
     )
 
 

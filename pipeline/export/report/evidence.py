@@ -17,6 +17,7 @@ from pipeline.options.job import Job
 SAMPLE_ROWS = 100_000
 DRAWN_POINTS = 2_000
 WORST = 10
+FITTED = "kind = 'fitted' AND residual IS NOT NULL"
 _RUNS = 30
 
 
@@ -45,11 +46,15 @@ class Points:
 
     @classmethod
     def read(cls, published: Published, spool: Spool) -> Self | None:
-        rows = stored(published, ["actual", "predicted"], "kind = 'fitted' AND residual IS NOT NULL", spool)
+        return cls.of(stored(published, ["actual", "predicted"], FITTED, spool), published.model.is_log)
+
+    @classmethod
+    def of(cls, rows: Dataset, is_log: bool) -> Self | None:
+        """`rows` hold the actual and the predicted value of the predictions that are `FITTED`."""
         if not rows.height:
             return None
         actual, predicted = (column.to_numpy() for column in sample(rows, SAMPLE_ROWS))
-        residual = np.log(actual / predicted) if published.model.is_log else actual - predicted
+        residual = np.log(actual / predicted) if is_log else actual - predicted
         return cls(actual, predicted, residual, rows.height)
 
 

@@ -10,11 +10,15 @@ from pipeline.dataset.rows import Batch, Dataset
 from pipeline.dataset.spool import Spool
 from pipeline.export.published import Published
 from pipeline.export.report.evidence import stored
+from pipeline.model.encoder import Segments
+from pipeline.model.prediction import SegmentCentres
+from pipeline.options.job import Job
 from pipeline.prepare.timeline import period_of
 
 MAX_PERIODS = 1_200
 _SEGMENTS = 4
 _VALUES = ("actual", "predicted", "predicted_low", "predicted_high")
+COLUMNS = (*_VALUES, "kind")
 _ALL = -1
 
 
@@ -33,14 +37,21 @@ class Series:
 
     @classmethod
     def read(cls, published: Published, spool: Spool) -> Self | None:
-        job, model = published.run.job, published.model
+        job = published.run.job
         if not job.time:
             return None
         time, by = published.carried[job.time], [published.carried[name] for name in job.by]
         pattern = next(column.date_format for column in published.layout.columns if column.name == job.time)
-        rows = stored(published, [time, *by, *_VALUES, "kind"], None, spool)
+        rows = stored(published, [time, *by, *COLUMNS], None, spool)
         rows = rows.describing([replace(rows.columns[time], date_format=pattern)])
-        sizes = np.nan_to_num(np.abs(model.figures.mean * model.figures.rows))[:-1]
+        return cls.of(rows, job, published.model.encoder.segments, published.model.centres)
+
+    @classmethod
+    def of(cls, rows: Dataset, job: Job, known: Segments, centres: SegmentCentres) -> Self:
+        """`rows` are predictions, with the time column, then the --by columns, then `COLUMNS`."""
+        time, *by = [column.name for column in rows.columns][: 1 + len(job.by)]
+        pattern = rows.columns[time].date_format
+        sizes = np.nan_to_num(np.abs(centres.values))[:-1]
         largest = np.argsort(-sizes, kind="stable")[:_SEGMENTS].tolist()
         step = 0.0 if pattern else _step(rows, time)
 
@@ -48,9 +59,7 @@ class Series:
             period = period_of(batch, time)
             columns = {name: batch.number(name) for name in _VALUES} | {
                 "period": np.round(period / step) * step if step else period,
-                "segment": model.encoder.segments.levels.encode(batch.frame(by))
-                if by
-                else np.full(batch.height, _ALL),
+                "segment": known.levels.encode(batch.frame(by)) if by else np.full(batch.height, _ALL),
             }
             frame = pl.DataFrame(columns, nan_to_null=True).with_columns(
                 forecast=batch.raw("kind") == "forecast"
@@ -62,7 +71,7 @@ class Series:
             )
 
         table = rows.map_reduce(sums, lambda a, b: pl.concat([a, b]).group_by("segment", "period").sum())
-        summed, labels = bool(by and (job.every or job.horizon)), model.encoder.segments.levels.labels
+        summed, labels = bool(by and (job.every or job.horizon)), known.levels.labels
         keep = MAX_PERIODS + job.horizon
         overall = _periods(table, summed, _ALL)
         segments = {labels[segment]: _periods(table, summed, segment).tail(keep) for segment in largest}
