@@ -7,6 +7,7 @@ import pytest
 from tests.export.scoring import assert_as_stored, check, exported, scored
 from tests.sales import append
 
+TREND = "--formula", "sales ~ trend(day)"
 DETECTED = [
     *("%-d/%-m/%Y", "%m-%d-%y", "%Y%m%d", "%Y-%m", "%Y년 %m월 %d일", "%A, %B %d, %Y", "%d-%b-%y"),
     *("%Y-%m-%dT%H:%M:%S.%f", "%d.%m.%Y %-H:%M", "%m/%d/%Y %-I:%M:%S %p", "%Y-%m-%d %H:%M:%S-09:30"),
@@ -97,8 +98,10 @@ def transactions(as_text):
 @pytest.mark.parametrize(
     ("as_text", "options"),
     [
-        (True, ["--every", "week", "--by", "shop", "--horizon", "6"]),
-        (False, ["--every", "day", "--horizon", "10"]),
+        (True, ["--every", "week", "--by", "shop", "--horizon", "6", *TREND]),
+        (False, ["--every", "week", "--week-start", "sunday", "--horizon", "2", *TREND]),
+        (True, ["--every", "week", "--week-start", "wednesday", "--horizon", "2", *TREND]),
+        (False, ["--every", "day", "--horizon", "10", *TREND]),
         (False, ["--every", "week", "--by", "shop", "--formula", "sales ~ units + trend(day)"]),
         (True, ["--every", "month", "--formula", "sales ~ units"]),
     ],
@@ -114,7 +117,17 @@ def test_the_forecast_of_a_table_with_a_row_a_period(db, cli, spelling, key):
     frame = pd.DataFrame({"week": weeks.strftime(spelling) if spelling else weeks.date, "store": [1, 2] * 30})
     frame["sales"] = np.arange(60) + np.random.default_rng(7).normal(size=60)
     db.put("t", frame.assign(id=range(60)) if key else frame, key)
-    assert len(check(cli, db, "t", "--table", "t", "--time", "week", "--by", "store", "--horizon", "4")) == 68
+    options = "--time", "week", "--by", "store", "--horizon", "4", "--formula", "sales ~ trend(week)"
+    assert len(check(cli, db, "t", "--table", "t", *options)) == 68
+
+
+def test_a_forecast_has_the_planned_rows_and_fills_in_the_rest(db, cli):
+    weeks = pd.date_range("2022-01-07", periods=32, freq="7D").repeat(2)
+    frame = pd.DataFrame({"week": weeks.date, "store": [1, 2] * 32, "sales": np.arange(64.0) ** 1.1})
+    frame.loc[60:, "sales"] = None
+    db.put("t", frame.drop([60, 63]))
+    options = "--time", "week", "--by", "store", "--horizon", "4", "--formula", "sales ~ trend(week)"
+    assert len(check(cli, db, "t", "--table", "t", *options)) == 68
 
 
 def test_later_periods_and_new_segments_are_scored(db, cli):
@@ -129,4 +142,7 @@ def test_later_periods_and_new_segments_are_scored(db, cli):
         pd.DataFrame({"id": range(9000, 9031), "day": later, "shop": shops, "units": 1, "sales": 2.0}),
     )
     assert cli("predict", "t", "--db", db.url).status == 0
-    assert len(assert_as_stored(db, "t", scored(db, select))) == 4 * 19
+    # Each shop's months begin with its first sale.
+    months = scored(db, select)["shop"].str.lower().value_counts().to_dict()
+    assert months == {"big": 19, "small": 17, "new": 1, "newer": 1}
+    assert_as_stored(db, "t", scored(db, select))

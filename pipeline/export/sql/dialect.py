@@ -25,6 +25,7 @@ class Dialect:
     text: str
     as_is: str  # text that compares byte by byte
     folded: str  # the same without outer spaces, and with the case that `Dialect.fold` gives it
+    same: str  # equality, in which NULL equals NULL
     least: str
     greatest: str
     remainder: str
@@ -36,7 +37,9 @@ class Dialect:
     date: str  # of a year, a month and a day
     add_seconds: str
     days: str  # from 1970-01-01 to a moment
-    period: Mapping[str, str]  # the first day of the one that holds a moment
+    period: Mapping[
+        str, str
+    ]  # the first day of the one that holds a moment; weeks begin {1} days after Monday
 
     @property
     def is_sqlite(self) -> bool:
@@ -88,6 +91,7 @@ MYSQL = Dialect(
     text="CONVERT({0} USING utf8mb4)",
     as_is="CAST({0} AS BINARY)",
     folded="CAST(TRIM(IF(OCTET_LENGTH({0}) = CHAR_LENGTH({0}), LOWER({0}), {0})) AS BINARY)",
+    same="{0} <=> {1}",
     least="LEAST({0}, {1})",
     greatest="GREATEST({0}, {1})",
     remainder="MOD({0}, {1})",
@@ -102,7 +106,7 @@ MYSQL = Dialect(
     days="(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {0}) / 864e8)",
     period={
         "day": "DATE({0})",
-        "week": "DATE({0}) - INTERVAL WEEKDAY({0}) DAY",
+        "week": "DATE({0}) - INTERVAL MOD(WEEKDAY({0}) + 7 - {1}, 7) DAY",
         "month": "DATE({0}) - INTERVAL (DAYOFMONTH({0}) - 1) DAY",
     },
 )
@@ -115,6 +119,7 @@ SQLITE = Dialect(
     text="CAST({0} AS TEXT)",
     as_is="({0} || '')",
     folded="lower(trim({0}))",
+    same="{0} IS {1}",
     least="min({0}, {1})",
     greatest="max({0}, {1})",
     remainder="({0}) % {1}",
@@ -130,7 +135,7 @@ SQLITE = Dialect(
     days="((strftime('%s', {0}) + strftime('%f', {0}) - strftime('%S', {0})) / 86400.0)",
     period={
         "day": "date({0})",
-        "week": "date({0}, '-6 days', 'weekday 1')",
+        "week": "date({0}, '-6 days', 'weekday ' || (({1} + 1) % 7))",
         "month": "date({0}, 'start of month')",
     },
 )

@@ -20,19 +20,41 @@ class PeriodGrouping:
 def add_forecast(
     steps: Steps, segments: PeriodGrouping, moment: str, days: Sequence[Mapping[str, str]]
 ) -> None:
-    """A row for each segment on each day that the source has not reached. A day gives some columns."""
-    latest = f"(SELECT MAX({moment}) FROM {steps.last})"
-    blank = _blank_rows(steps, segments, days)
-    select = f"SELECT * FROM {steps.last}\n  UNION ALL\n  {blank}\n  WHERE days.{moment} > {latest}"
+    """A row for each segment on each forecast day on which the source has none. A day gives some columns."""
+    dialect = steps.dialect
+    own = [f"{dialect.period['day'].format(moment)} AS planned_day"]
+    own += [f"{key} AS planned_{key}" for key in segments.keys]
+    planned = f"SELECT DISTINCT {', '.join(own)} FROM {steps.last} WHERE {moment} >= {days[0][moment]}"
+    matches = [f"planned_day = {moment}", *(dialect.same.format(f"planned_{k}", k) for k in segments.keys)]
+    select = (
+        f"SELECT * FROM {steps.last}\n  UNION ALL\n  {_blank_rows(steps, segments, moment, days)}\n"
+        f"  LEFT JOIN ({planned}) AS planned ON {' AND '.join(matches)}\n"
+        "  WHERE planned_day IS NULL"
+    )
     steps.replace("forecast", select, steps.columns)
 
 
 def aggregate(
-    steps: Steps, segments: PeriodGrouping, period: str, days: Sequence[str], averaged: Sequence[str]
+    steps: Steps,
+    segments: PeriodGrouping,
+    period: str,
+    *,
+    days: Sequence[str],
+    forecast_from: str | None,
+    averaged: Sequence[str],
 ) -> None:
-    """A row for each segment in each of the run's periods, and in each later one where it has rows."""
-    blank = _blank_rows(steps, segments, [{period: day} for day in days])
-    rows = f"SELECT * FROM {steps.last} WHERE {period} >= {days[0]}\n  UNION ALL\n  {blank}"
+    """A row for each segment in each of the run's periods, and in each later one where it has rows.
+
+    `days` are the first days of the run's periods. A segment has no past before its first row.
+    """
+    rows = f"SELECT * FROM {steps.last} WHERE {period} IS NOT NULL"
+    if days:
+        blank = _blank_rows(steps, segments, period, [{period: day} for day in days])
+        rows = f"SELECT * FROM {steps.last} WHERE {period} >= {days[0]}\n  UNION ALL\n  {blank}"
+    if days and segments.keys:
+        rows += f"\n  WHERE {period} >= first_day"
+        if forecast_from:
+            rows += f" OR {period} >= {forecast_from}"
     # MySQL's average of integers has four decimals.
     listing = [period, *_of_segment(segments), *(f"AVG({column} * 1e0) AS {column}" for column in averaged)]
     select = (
@@ -46,14 +68,16 @@ def _of_segment(segments: PeriodGrouping) -> list[str]:
     return [*segments.keys, *(f"MIN({column}) AS {column}" for column in segments.shared)]
 
 
-def _blank_rows(steps: Steps, segments: PeriodGrouping, days: Sequence[Mapping[str, str]]) -> str:
+def _blank_rows(steps: Steps, segments: PeriodGrouping, time: str, days: Sequence[Mapping[str, str]]) -> str:
+    """Each segment on each day. A condition after it may use `first_day`, the segment's earliest `time`."""
     known = {*segments.keys, *segments.shared, *days[0]}
     listing = ", ".join(column if column in known else "NULL" for column in steps.columns)
     selects = ["SELECT " + ", ".join(f"{sql} AS {column}" for column, sql in day.items()) for day in days]
     select = f"SELECT {listing}\n  FROM (\n    {_union(selects)}\n  ) AS days"
     if not segments.keys:
         return select
-    each = f"SELECT {', '.join(_of_segment(segments))} FROM {steps.last} GROUP BY {', '.join(segments.keys)}"
+    own = ", ".join([*_of_segment(segments), f"MIN({time}) AS first_day"])
+    each = f"SELECT {own} FROM {steps.last} GROUP BY {', '.join(segments.keys)}"
     return f"{select}\n  CROSS JOIN ({each}) AS segments"
 
 

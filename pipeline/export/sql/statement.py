@@ -13,6 +13,7 @@ from pipeline.export.sql.steps import Steps
 from pipeline.export.sql.survey import Survey
 from pipeline.extract.source import Source, filtered
 from pipeline.formula.terms import Variable
+from pipeline.options.job import WEEKDAYS
 
 
 def statement(published: Published, source: Source, survey: Survey) -> str:
@@ -103,24 +104,35 @@ class _Builder:
         return segment, PeriodGrouping([*codes, *unseen], [segment, *shared])
 
     def _make_periods(self, grouping: PeriodGrouping) -> None:
-        name, start = self.job.time or "", self.dialect.period[self.job.every or ""]
-        period = self.steps.define("period", start.format(self.moments[name].value))
+        name = self.job.time or ""
+        start = self.dialect.period[self.job.every or ""]
+        week_start = WEEKDAYS.index(self.job.week_start)
+        period = self.steps.define("period", start.format(self.moments[name].value, week_start))
         self.steps.close("starts")
         averaged = [value for column, value in self.values.items() if column not in (*self.job.by, name)]
-        days = [self._date(day) for _, day in self.survey.days]
-        periods.aggregate(self.steps, grouping, period, days, averaged)
-        self.carried[name], self.moments[name] = period, Moment(period)
+        forecast = [day for day in self.survey.days if day.is_forecast]
+        periods.aggregate(
+            self.steps,
+            grouping,
+            period,
+            days=[self._date(day.iso) for day in self.survey.days],
+            forecast_from=self._date(forecast[0].iso) if forecast else None,
+            averaged=averaged,
+        )
+        self.carried[name] = period
+        self.moments[name] = Moment(period)
         self.values[name] = self.dialect.text.format(period)
 
     def _add_forecast(self, time: Column, grouping: PeriodGrouping) -> None:
         name = self.job.time or ""
-        moment, days = self.moments[name], []
-        for spelled, day in self.survey.days:
-            value = self.dialect.constant(int(spelled) if time.is_numeric else spelled)
+        moment = self.moments[name]
+        days = []
+        for day in self.survey.days:
+            value = self.dialect.constant(int(day.spelled) if time.is_numeric else day.spelled)
             columns = {
-                self.carried[name]: self._date(day) if dates.is_native(self.dialect, time) else value,
+                self.carried[name]: self._date(day.iso) if dates.is_native(self.dialect, time) else value,
                 self.values.get(name): value,
-                moment.value: self._date(day),
+                moment.value: self._date(day.iso),
                 moment.fraction: "0",
             }
             days.append({column: sql for column, sql in columns.items() if column})

@@ -21,17 +21,26 @@ from pipeline.prepare.new_rows import needed_columns
 from pipeline.prepare.profile import settle_dates
 
 
+@dataclass(frozen=True, kw_only=True)
+class RunDay:
+    """A date that the run has predictions for."""
+
+    iso: str
+    spelled: str  # as the predictions have it
+    is_forecast: bool
+
+
 @dataclass(frozen=True)
 class Survey:
     """`spellings` are all that the source has in each column of folded levels. A fit knows only its rows'.
 
     `time` is the column that periods or forecasts are made from, with its format. `days` has each of the
-    run's periods, or else each of its forecast days, as the predictions spell it and in ISO's format.
+    run's periods, or else each of its forecast days, in order.
     """
 
     spellings: Mapping[str, set[str | None]]
     time: Column | None
-    days: list[tuple[str, str]]
+    days: list[RunDay]
 
     @classmethod
     def of(cls, published: Published, source: Source, spool: Spool) -> Self:
@@ -61,14 +70,20 @@ class Survey:
         return cls(spellings, column, _days(published, column, spool))
 
 
-def _days(published: Published, time: Column, spool: Spool) -> list[tuple[str, str]]:
+def _days(published: Published, time: Column, spool: Spool) -> list[RunDay]:
     job = published.run.job
     which = "" if job.every else " WHERE kind = 'forecast'"
     name = quote(published.carried[job.time or ""])
-    query = f"SELECT DISTINCT {name} AS day FROM ({published.predictions}) AS predictions{which}"
-    rows = extract(reflect(published.database, Job(query=query)), ["day"], spool)
+    query = (
+        f"SELECT {name} AS day, MAX(kind = 'forecast') AS is_forecast "
+        f"FROM ({published.predictions}) AS predictions{which} GROUP BY {name}"
+    )
+    rows = extract(reflect(published.database, Job(query=query)), ["day", "is_forecast"], spool)
     if not rows.height:
         return []
-    spelled = pl.concat(rows.map(lambda batch: batch.raw("day").cast(pl.String)))
+    spelled, is_forecast = pl.concat(rows.map(lambda batch: batch.whole))
+    spelled = spelled.cast(pl.String)
     days = dates.parse(spelled, dates.ISO if job.every else time.date_format or dates.ISO)
-    return sorted(zip(spelled, days.dt.to_string(dates.ISO), strict=True), key=lambda pair: pair[1])
+    found = zip(days.dt.to_string(dates.ISO), spelled, is_forecast, strict=True)
+    by_day = {iso: RunDay(iso=iso, spelled=text, is_forecast=bool(flag)) for iso, text, flag in sorted(found)}
+    return list(by_day.values())
