@@ -6,7 +6,7 @@ from pipeline.commands.methods import method_for
 from pipeline.dataset.spool import Spool
 from pipeline.extract.scan import extract
 from pipeline.extract.source import reflect
-from pipeline.fitting.search import choose_terms
+from pipeline.fitting.choose import choose_terms
 from pipeline.options.request import RunRequest
 from pipeline.prepare.planning import prepare
 from pipeline.prepare.source_plan import plan_source

@@ -13,6 +13,7 @@ from pipeline.evaluate.diagnostics import diagnose, failed_checks
 from pipeline.evaluate.evaluation import Evaluation
 from pipeline.evaluate.inference import Inference
 from pipeline.evaluate.metrics import metrics_table
+from pipeline.evaluate.plain import measure_plain
 from pipeline.evaluate.summary import RunSummary
 from pipeline.evaluate.validation import validate
 from pipeline.evaluate.warnings import findings_of
@@ -57,6 +58,7 @@ def evaluate(
         not_fitted=dict(assessment.unfit.most_common()),
         remarks=test.remarks,
         findings=[*warnings, *failed_checks(diagnostics)],
+        plain=measure_plain(plan),
     )
     return Evaluation(
         metrics=pl.concat([train, test.metrics]),

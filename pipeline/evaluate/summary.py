@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from pipeline.evaluate.finding import Finding
+from pipeline.evaluate.plain import PlainModel
 from pipeline.prepare.plan import Plan
 from pipeline.prepare.split import THE_MEAN
 from pipeline.score.predictions import Tally
@@ -35,6 +36,7 @@ class RunSummary:
     baseline: str  # in words
     remarks: tuple[str, ...]
     findings: tuple[Finding, ...]
+    plain: PlainModel | None = None  # only in the run that chose another model
 
     @classmethod
     def of(
@@ -46,6 +48,7 @@ class RunSummary:
         not_fitted: Mapping[str, int],
         remarks: Iterable[str],
         findings: Iterable[Finding],
+        plain: PlainModel | None = None,
     ) -> Self:
         rows = RowCounts(
             read=plan.rows.height,
@@ -69,6 +72,7 @@ class RunSummary:
             baseline=plan.split.baseline_name if plan.split else THE_MEAN,
             remarks=(*plan.remarks, *remarks),
             findings=tuple(findings),
+            plain=plain,
         )
 
     @property
@@ -100,6 +104,7 @@ class RunSummary:
             "not_fitted": self.not_fitted,
             "test": self.test,
             "baseline": self.baseline,
+            "plain": self.plain.to_document() if self.plain else None,
             "remarks": self.remarks,
             "warnings": self.warnings,
             "findings": [{"kind": f.kind, "code": f.code, "text": f.text} for f in self.findings],
@@ -130,6 +135,7 @@ class RunSummary:
             baseline=document["baseline"],
             remarks=tuple(document["remarks"]),
             findings=_read_findings(document),
+            plain=PlainModel.from_document(document["plain"]) if document.get("plain") else None,
         )
 
 

@@ -29,6 +29,8 @@ def test_the_demo_leaves_a_users_table_alone(db, cli):
 
 def test_the_analysts_queries(db, cli):
     assert cli("demo", "--db", db.url).status == 0
+    plain = ["--formula", FORMULA, "--interval", "classic"]
+    assert cli("run", "--db", db.url, "--table", "retails", *plain).status == 0
     script = resources.files("pipeline.sql").joinpath("analyst_queries.sql").read_text()
     found = {name: db.frame(query) for name, query in re.findall(r"(?s)-- name: (\w+)\n(.*?);", script)}
     rows = db.frame("SELECT * FROM retails")
@@ -41,7 +43,7 @@ def test_the_analysts_queries(db, cli):
     )
     by_category = (fit.resid**2).groupby(rows["category"]).mean().sort_values(ascending=False)
     np.testing.assert_allclose(found["error_by_category"]["mse"], by_category)
-    assert found["rmse_over_runs"]["rmse"].tolist() == [pytest.approx(np.sqrt(fit.ssr / len(rows)), rel=0.01)]
+    assert found["rmse_over_runs"]["rmse"].max() == pytest.approx(np.sqrt(fit.ssr / len(rows)), rel=0.01)
     assert (
         len(found["outside_the_interval"])
         == (~rows["price"].between(band["obs_ci_lower"], band["obs_ci_upper"])).sum()

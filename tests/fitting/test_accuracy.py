@@ -85,4 +85,4 @@ def test_the_order_and_partitioning_of_rows_change_nothing(fit, partition_rows, 
         pd.testing.assert_frame_equal(
             a.drop(columns="run_id"), b.drop(columns="run_id"), rtol=1e-10, atol=1e-11
         )
-    assert whole.summary == cut.summary
+    assert whole.summary == cut.summary | {"plain": pytest.approx(cut.summary["plain"])}

@@ -87,10 +87,18 @@ def test_gender_and_age_are_no_better_than_the_mean(lesson, cli):
     assert "Warning: The model is no better than the mean" in outcome.out
 
 
-def test_the_search_finds_quantity_times_category(lesson):
-    result = pipeline.run("purchasehistory", db=lesson.url, name="searched", search=True)
-    assert "The search added quantity * category." in result.summary["remarks"]
+def test_the_bare_run_finds_quantity_times_category(lesson):
+    result = pipeline.run("purchasehistory", db=lesson.url, name="chosen")
+    assert result.summary["formula"] == "price ~ quantity * category"
     assert metrics(result, "test")["rmse"] < 1e-9
+    assert result.summary["plain"]["test_rmse"] == pytest.approx(375, abs=10)
+    assert result.predictions()["predicted"].min() > 0
+
+
+def test_the_bare_run_takes_walmarts_store_as_a_category(fit, shared):
+    result = fit(read(shared, "Walmart_Store_sales.csv"))
+    assert "C(Store)" in result.summary["formula"]
+    assert metrics(result, "test")["r2"] > 0.91
 
 
 def test_weekly_revenue_by_mall_and_category(lesson):

@@ -1,0 +1,111 @@
+"""Chooses the terms and the target's scale for a sample, and checks the choice against outlying rows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pipeline.fitting.choose.forms import Form, Terms, main_effects, removable
+from pipeline.fitting.choose.regression import EXACT, Basis, Regression
+from pipeline.fitting.choose.sample import OUTLYING_WIDTHS, Input, Sample
+from pipeline.fitting.choose.scale import logarithm_for, response_on, squared_errors
+from pipeline.fitting.choose.screen import Screen
+from pipeline.fitting.choose.stepwise import ForwardSearch, Pruning, cuts_error
+from pipeline.fitting.choose.tails import without_harmful_outliers, without_runaways
+from pipeline.linalg.arrays import Floats
+
+# The multiplications that the search on one scale may spend, and each of the steps after it.
+SEARCH_WORK = 4e9
+TIDYING_WORK = 2e9
+MAX_ADDED_COLUMNS = 220
+# A model is widened only while its smaller segments have this many rows for each column.
+MIN_ROWS_PER_COLUMN = 3
+_SMALLER_SEGMENTS = 0.1
+# With fewer rows than this for each column, the plain model is pruned even if nothing was added to it.
+CROWDED_ROWS_PER_COLUMN = 10
+
+# A logarithm must cut the error on the target's own scale by this share, and by this many standard errors.
+# It needs more where the plain model showed no fault of its own.
+MIN_SCALE_CUT = 0.02
+SCALE_STANDARD_ERRORS = 0.5
+ADDITIVE_SCALE_STANDARD_ERRORS = 2.0
+INTERACTION_CHARGE = 0.01
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    scale: str = ""  # or "log" or "log1p"
+    terms: Terms
+    held: tuple[Input, ...] = ()  # those made flat at the ends, since their outlying values would do harm
+    determined_by: tuple[Input, ...] = ()  # those that the target is an exact function of, if any
+
+
+def plain_terms(sample: Sample) -> Terms:
+    return tuple((Form(each),) for each in sample.inputs if not each.optional)
+
+
+def select(sample: Sample, *, floor: float | None, may_rescale: bool, max_width: int) -> Selection:
+    """`floor` is the least that the model will predict, and `max_width` the most columns that it may have."""
+    basis = Basis(sample, sample.weight * ~sample.outlying)
+    plain = Selection(terms=plain_terms(sample))
+    start = Regression.of(basis, sample.target, plain.terms)
+    if start.is_constant or start.df_resid < 1:
+        return plain
+    screen = Screen(sample.inputs)
+    supported = int(np.quantile(basis.present.sum(axis=1), _SMALLER_SEGMENTS) / MIN_ROWS_PER_COLUMN)
+    width = min(max_width, supported, start.width + MAX_ADDED_COLUMNS)
+
+    def searched(model: Regression) -> Regression:
+        return ForwardSearch(model, screen, work=SEARCH_WORK, max_width=width).run()
+
+    best, scale = searched(start), ""
+    if may_rescale and not best.is_exact and (logarithm := logarithm_for(sample)):
+        logged = searched(Regression.of(basis, response_on(sample, logarithm), plain.terms))
+        errors = _charged_errors(logged, logarithm, floor)
+        needed = ADDITIVE_SCALE_STANDARD_ERRORS if best is start else SCALE_STANDARD_ERRORS
+        # On skewed noise a logarithm beats the plain model by overfitting less, so it must beat the mean too.
+        rivals = (best, start.with_terms(()))
+        if all(
+            cuts_error(errors, _charged_errors(each, "", floor), MIN_SCALE_CUT, needed) for each in rivals
+        ):
+            best, scale = logged, logarithm
+    if best is not start or start.rank * CROWDED_ROWS_PER_COLUMN > basis.height:
+        best = Pruning(best, screen, work=TIDYING_WORK).run()
+    best = without_runaways(best, scale, floor, work=TIDYING_WORK)
+    chosen = Selection(scale=scale, terms=best.terms, determined_by=_determining(best))
+    return _withstanding_outliers(sample, chosen, plain, floor) if sample.outlying.any() else chosen
+
+
+def _charged_errors(model: Regression, scale: str, floor: float | None) -> Floats:
+    """Raised for each interaction, so that of two scales that do about as well the shorter formula wins."""
+    interactions = sum(len(term) > 1 for term in model.terms)
+    return squared_errors(model, scale, floor) * (1 + INTERACTION_CHARGE * interactions)
+
+
+def _determining(model: Regression) -> tuple[Input, ...]:
+    """The inputs that an exact model needs. None are named if something else may have a part in it."""
+    basis = model.basis
+    if not model.is_exact or basis.given.size or basis.sample.level is not None or len(basis.rows) > 1:
+        return ()
+    idle = [term for term in removable(model.terms) if model.loss_without(term) < EXACT * model.total]
+    needed = tuple(term for term in model.terms if term not in idle)
+    # Of two columns that say the same, each is idle beside the other.
+    return tuple(main_effects(needed if model.with_terms(needed).is_exact else model.terms))
+
+
+def _withstanding_outliers(
+    sample: Sample, chosen: Selection, plain: Selection, floor: float | None
+) -> Selection:
+    """The chosen model, unless the outlying rows leave the plain one better on the others.
+
+    The search saw no outlying rows, and the fit will. Here each has the influence that it will have there.
+    """
+    basis = Basis(sample, sample.weight * np.where(sample.outlying, sample.share, 1))
+    ordinary = sample.target_remoteness[basis.rows[basis.present]] <= OUTLYING_WIDTHS
+    errors = {}
+    for selection in (chosen,) if chosen.terms == plain.terms and not chosen.scale else (plain, chosen):
+        model = Regression.of(basis, response_on(sample, selection.scale), selection.terms)
+        model, held = without_harmful_outliers(model, work=TIDYING_WORK)
+        determined_by = selection.determined_by if model.is_exact else ()
+        safe = replace(selection, terms=model.terms, held=held, determined_by=determined_by)
+        errors[safe] = squared_errors(model, selection.scale, floor)[ordinary].sum()
+    return min(errors, key=errors.__getitem__)
