@@ -10,30 +10,26 @@ import numpy as np
 import polars as pl
 
 from pipeline.evaluate.checks import statistics
-from pipeline.evaluate.finding import Finding
+from pipeline.evaluate.checks.assumptions import HIGH_VIF, Assumptions
 from pipeline.evaluate.inference import Inference
-from pipeline.fitting.solve import Solution
 from pipeline.linalg.arrays import Floats, Mask
 from pipeline.linalg.distributions import f_tail
-from pipeline.score.assess import Residuals
 
 SIGNIFICANT = 0.05
-_HIGH_VIF = 10
 _HIGH_CONDITION = 30
 _LOW_DURBIN_WATSON = 1.5
 _HIGH_DURBIN_WATSON = 2.5
-# Under --by, a failure is a finding if it is in one of this many segments.
-_ONE_SEGMENT_IN = 5
 
-# The verdicts that an assumption fails. Each is also a finding, with the same code.
-_FAILURES = {
+_VERDICTS = {
     "collinear": "some terms nearly repeat others, so their separate effects are uncertain",
+    "overlapping": "some terms overlap, but that hides no input's effect",
     "autocorrelated": "neighbouring rows miss alike, so the standard errors are too small",
+    "somewhat_autocorrelated": "neighbouring rows miss somewhat alike",
     "alternating": "neighbouring rows miss in opposite directions",
-    "heteroscedastic": "the size of the misses varies with the terms; consider --std-errors robust",
-    "not_normal": "the misses are not normal, so the intervals are approximate",
-}
-_VERDICTS = _FAILURES | {
+    "heteroscedastic": "the size of the misses varies with the terms; use --std-errors robust",
+    "harmlessly_uneven": "the size of the misses varies with the terms, but that matters little here",
+    "not_normal": "the misses are far from normal, so the intervals are approximate",
+    "harmlessly_not_normal": "the misses are not normal, but that matters little here",
     "undefined": "not defined for this fit",
     "beyond_chance": "the terms together explain more than chance would",
     "chance": "the terms together explain no more than chance would",
@@ -80,14 +76,8 @@ class _Check:
         )
 
 
-def diagnose(
-    inference: Inference,
-    plain: Solution,
-    residuals: Residuals,
-    durbin_watson: Floats | None,
-    segments: list[str],
-) -> pl.DataFrame:
-    """`plain` is the same design solved without weights or penalty."""
+def diagnose(assumptions: Assumptions, segments: list[str]) -> pl.DataFrame:
+    inference = assumptions.inference
     fit = inference.solution.fit
     checks = [
         _f_test(inference),
@@ -98,25 +88,13 @@ def diagnose(
             verdicts={},
             otherwise="typical_residual",
         ),
-        *_collinearity(inference),
-        _autocorrelation(durbin_watson, len(segments)),
-        _heteroscedasticity(plain, residuals, robust=inference.meat is not None),
-        _normality(fit.rows, residuals),
+        *_collinearity(assumptions),
+        _autocorrelation(assumptions),
+        _heteroscedasticity(assumptions),
+        _normality(assumptions),
     ]
     table = pl.concat(check.rows().filter(fit.solved) for check in checks).sort("group", maintain_order=True)
     return table.with_columns(segment=pl.Series(segments).gather(table["group"])).drop("group")
-
-
-def failed_checks(diagnostics: pl.DataFrame) -> Iterator[Finding]:
-    """A finding for each assumption that fails: in the one model, or in enough of the segments' models."""
-    of_segments = diagnostics.filter(pl.col("segment") != "")
-    segments = of_segments["segment"].n_unique()
-    judged = of_segments if segments else diagnostics
-    for code, verdict in _FAILURES.items():
-        failing = judged.filter(code=code)["segment"].n_unique()
-        if failing and failing * _ONE_SEGMENT_IN >= segments:
-            where = f"in {failing:,} of {segments:,} segments, " if segments else ""
-            yield Finding("check", code, f"{where}{verdict}.")
 
 
 def _f_test(inference: Inference) -> _Check:
@@ -144,30 +122,39 @@ def _adjusted_r2(inference: Inference) -> _Check:
     )
 
 
-def _collinearity(inference: Inference) -> Iterator[_Check]:
-    largest_vif = np.fmax.reduce(inference.vif, axis=1, initial=np.nan)
-    inflated = largest_vif > _HIGH_VIF
+def _collinearity(assumptions: Assumptions) -> Iterator[_Check]:
+    largest_vif = np.fmax.reduce(assumptions.inference.vif, axis=1, initial=np.nan)
+    inflated = largest_vif > HIGH_VIF
     yield _Check(
-        name="max_vif", statistic=largest_vif, verdicts={"collinear": inflated}, otherwise="distinct"
+        name="max_vif",
+        statistic=largest_vif,
+        verdicts={"collinear": assumptions.collinear, "overlapping": inflated},
+        otherwise="distinct",
     )
 
-    condition = statistics.condition_number(inference)
+    condition = statistics.condition_number(assumptions.inference)
     ill_conditioned = condition > _HIGH_CONDITION
     yield _Check(
         name="condition_number",
         statistic=condition,
-        verdicts={"collinear": ill_conditioned & inflated, "large_by_units": ill_conditioned},
+        verdicts={
+            "collinear": ill_conditioned & assumptions.collinear,
+            "overlapping": ill_conditioned & inflated,
+            "large_by_units": ill_conditioned,
+        },
         otherwise="well_conditioned",
     )
 
 
-def _autocorrelation(durbin_watson: Floats | None, groups: int) -> _Check:
-    statistic = np.full(groups, np.nan) if durbin_watson is None else durbin_watson
+def _autocorrelation(assumptions: Assumptions) -> _Check:
+    durbin_watson, fails = assumptions.durbin_watson, assumptions.autocorrelated
+    statistic = np.full(len(fails), np.nan) if durbin_watson is None else durbin_watson
     return _Check(
         name="durbin_watson",
         statistic=statistic,
         verdicts={
-            "autocorrelated": statistic < _LOW_DURBIN_WATSON,
+            "autocorrelated": fails,
+            "somewhat_autocorrelated": statistic < _LOW_DURBIN_WATSON,
             "alternating": statistic > _HIGH_DURBIN_WATSON,
         },
         otherwise="uncorrelated",
@@ -175,23 +162,24 @@ def _autocorrelation(durbin_watson: Floats | None, groups: int) -> _Check:
     )
 
 
-def _heteroscedasticity(plain: Solution, residuals: Residuals, robust: bool) -> _Check:
-    test = statistics.breusch_pagan(plain, residuals)
+def _heteroscedasticity(assumptions: Assumptions) -> _Check:
+    test = assumptions.variance
+    harmless = "harmlessly_uneven" if assumptions.inference.meat is None else "allowed_for"
     return _Check(
         name="breusch_pagan",
         statistic=test.statistic,
         p_value=test.p_value,
-        verdicts={"allowed_for" if robust else "heteroscedastic": test.p_value < SIGNIFICANT},
+        verdicts={"heteroscedastic": assumptions.heteroscedastic, harmless: test.p_value < SIGNIFICANT},
         otherwise="homoscedastic",
     )
 
 
-def _normality(rows: Floats, residuals: Residuals) -> _Check:
-    test = statistics.jarque_bera(rows, residuals)
+def _normality(assumptions: Assumptions) -> _Check:
+    test = assumptions.normality
     return _Check(
         name="jarque_bera",
         statistic=test.statistic,
         p_value=test.p_value,
-        verdicts={"not_normal": test.p_value < SIGNIFICANT},
+        verdicts={"not_normal": assumptions.not_normal, "harmlessly_not_normal": test.p_value < SIGNIFICANT},
         otherwise="normal",
     )

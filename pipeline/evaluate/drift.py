@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from pipeline.dataset.columns import fold
-from pipeline.dataset.rows import Batch, Dataset, frame_of
-from pipeline.dataset.spool import detached
+from pipeline.dataset.rows import Dataset, frame_of
+from pipeline.evaluate.checks.sample import sample_of
 from pipeline.formula.binding import Formula
 from pipeline.linalg.arrays import Floats
 from pipeline.linalg.distributions import chi2_tail
@@ -22,26 +22,30 @@ _VERDICTS = {
     "minor_drift": "shifted a little since the previous run",
     "major_drift": MAJOR,
 }
-_BINS, _LEVELS = 10, 50
+_BINS = 10
+_LEVELS = 50
+_MINOR_INDEX = 0.1
+_MAJOR_INDEX = 0.25
+_BY_CHANCE = 0.01
 
 # By column: "counts", and the "edges" of their bins or the "levels" that they count. The last is of the rest.
 DriftProfile = dict[str, dict[str, list[Any]]]
 
 
+def variables_of(formula: Formula) -> dict[str, bool]:
+    """For `measure`. Dates always move, and are left out."""
+    return {v.column: v.categorical for v in (formula.target, *formula.variables) if not v.of_date}
+
+
 def measure(
-    rows: Dataset, formula: Formula, previous: Mapping[str, Any]
+    rows: Dataset, variables: Mapping[str, bool], previous: Mapping[str, Any]
 ) -> tuple[DriftProfile, pl.DataFrame]:
-    """This run's profile, and its drift from the `previous` one. Dates always move, and are left out."""
-    variables = {v.column: v.categorical for v in (formula.target, *formula.variables) if not v.of_date}
-    share = SAMPLE_ROWS / rows.height
-
-    def sample_of(batch: Batch) -> pl.DataFrame:
-        frame = batch.frame(variables)
-        return frame if share >= 1 else detached(frame.sample(fraction=share, seed=batch.height))
-
+    """This run's profile, and its drift from the `previous` one. `variables` says which are categories."""
+    sample = sample_of(rows, variables, SAMPLE_ROWS)
     profile: DriftProfile = {}
     found = []
-    for (name, categorical), values in zip(variables.items(), pl.concat(rows.map(sample_of)), strict=True):
+    for name, categorical in variables.items():
+        values = sample.raw(name)
         column = _Levels(values, rule_for(rows.columns[name])) if categorical else _Numbers(values)
         profile[name] = {column.bins: (bins := column.own_bins()), "counts": column.counts(bins)}
         if column.bins in previous.get(name, ()):
@@ -91,6 +95,7 @@ class _Levels:
 
 
 def _compare(before: list[int], now: list[int]) -> tuple[float, float, str]:
+    """The index, Σ (a - b) ln(a / b) over the bins' shares a and b; its p-value; and a verdict's code."""
     counts: Floats = np.array([before, now], np.float64)
     counts = counts[:, counts.any(axis=0)]
     sizes = counts.sum(axis=1)
@@ -99,4 +104,6 @@ def _compare(before: list[int], now: list[int]) -> tuple[float, float, str]:
     index = float(((a - b) * np.log(a / b)).sum())
     p = float(chi2_tail(index / (1 / sizes).sum(), np.array(max(len(a) - 1.0, 1.0))))
     # Small tables reach any index by chance.
-    return index, p, "stable" if index < 0.1 or p > 0.01 else "minor_drift" if index < 0.25 else "major_drift"
+    if index < _MINOR_INDEX or p > _BY_CHANCE:
+        return index, p, "stable"
+    return index, p, "minor_drift" if index < _MAJOR_INDEX else "major_drift"

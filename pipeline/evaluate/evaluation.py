@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from pipeline.evaluate.drift import DriftProfile
+from pipeline.evaluate.inference import Inference
 from pipeline.evaluate.summary import RunSummary
+from pipeline.model.per_fit import PerFit
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,3 +20,4 @@ class Evaluation:
     summary: RunSummary
     profile: DriftProfile = field(default_factory=dict)  # what the next run measures its drift from
     costs: list[tuple[int, float]] = field(default_factory=list)  # gradient descent's, by iteration
+    inferences: PerFit[Inference] | None = None  # a regression's; they are not stored

@@ -92,7 +92,7 @@ class Inference:
         if self.penalised:
             return np.full(len(group), np.nan)
         if meat is None:
-            return self._cell_inverse_diagonal * solution.fit.variance[group]
+            return self.cell_inverse_diagonal * solution.fit.variance[group]
         h = self._cell_leverage
         through_slopes = times_groups(offsets, group, meat.scores) - 2 * h[:, None] * meat.cell_scores
         sandwich: Floats = h**2 * meat.cell_squares + (through_slopes * offsets).sum(axis=1)
@@ -106,7 +106,7 @@ class Inference:
             return np.full_like(moments.cell_weight, np.nan)
         others_hold_constant = self.solution.design.constant_columns.any()
         variation = moments.cell_variation if others_hold_constant else moments.cell_weight
-        return self._cell_inverse_diagonal * variation
+        return self.cell_inverse_diagonal * variation
 
     @cached_property
     def tested_terms(self) -> Floats:
@@ -163,5 +163,6 @@ class Inference:
         return np.zeros(0) if cells is None else cells.leverage
 
     @cached_property
-    def _cell_inverse_diagonal(self) -> Floats:
+    def cell_inverse_diagonal(self) -> Floats:
+        """`inverse_diagonal`, for each fixed effect: shape (cells,)."""
         return np.asarray(self._cell_leverage + (self.solution.raw.cell_offsets**2).sum(axis=1))

@@ -1,31 +1,33 @@
 """Evaluates a fitted formula: its metrics, coefficients, diagnostics and findings."""
 
-from dataclasses import replace
-
 import polars as pl
 
 from pipeline.dataset.sorting import sort
 from pipeline.evaluate import drift
+from pipeline.evaluate.checks import outcomes, statistics
+from pipeline.evaluate.checks.assumptions import Assumptions
+from pipeline.evaluate.checks.formula import formula_findings
 from pipeline.evaluate.checks.serial import durbin_watson
 from pipeline.evaluate.coefficients import coefficient_table
 from pipeline.evaluate.covariance import meat
-from pipeline.evaluate.diagnostics import diagnose, failed_checks
+from pipeline.evaluate.diagnostics import diagnose
 from pipeline.evaluate.evaluation import Evaluation
 from pipeline.evaluate.inference import Inference
 from pipeline.evaluate.metrics import metrics_table
 from pipeline.evaluate.plain import measure_plain
 from pipeline.evaluate.summary import RunSummary
-from pipeline.evaluate.validation import validate
-from pipeline.evaluate.warnings import findings_of
+from pipeline.evaluate.validation import Validation, validate
 from pipeline.fitting.solve import Solution
 from pipeline.fitting.train import Trained, solve_all
 from pipeline.linalg.arrays import Floats
+from pipeline.model.intervals import ClassicInterval
 from pipeline.model.per_fit import PerFit
 from pipeline.model.spec import ModelSpec
 from pipeline.prepare.plan import Plan
 from pipeline.prepare.split import THE_MEAN
 from pipeline.score.assess import Assessment
 from pipeline.score.predictions import Predictions, carried_field
+from pipeline.score.residuals import Residuals
 
 
 def evaluate(
@@ -34,30 +36,36 @@ def evaluate(
     predictions: Predictions,
     assessment: Assessment,
     previous_profile: drift.DriftProfile,
+    test: Validation | None = None,
+    baseline: str | None = None,
 ) -> Evaluation:
+    """A forecast's backtests give the `test`, and its `baseline` in words. Else the plan's split does."""
     model, design = trained.model, trained.model.encoder.design
     labels = PerFit([""], plan.segments.levels.labels)
     inferences = _infer(trained, plan.spec)
-    profile, shifts = drift.measure(plan.rows, design.formula, previous_profile)
-    plain = trained.solutions
-    if plan.spec.weights or plan.spec.ridge:
-        plain = solve_all(trained.training, ModelSpec(formula=plan.spec.formula))
-    serial = _serial_correlation(plain, plan, predictions, assessment)
-    checks = inferences.map(diagnose, plain, assessment.residuals, serial, labels)
+    profile, shifts = drift.measure(plan.rows, drift.variables_of(design.formula), previous_profile)
+    assumptions = _assumptions(trained, inferences, plan, predictions, assessment)
+    checks = assumptions.map(diagnose, labels)
     frames = [frame for frame in (checks.pooled, shifts, checks.segmented) if frame is not None]
     diagnostics = pl.concat(frames, how="diagonal")
     train = metrics_table(assessment.train, model, "train", "fit", design.has_constant)
-    test = validate(model, plan, assessment)
-    baseline = plan.split.baseline_name if plan.split else THE_MEAN
-    everything = replace(assessment, tally=predictions.tally)
-    warnings = findings_of(model, inferences, everything, test.metrics.row(0, named=True), baseline, shifts)
+    test = test or validate(model, plan, assessment)
+    baseline = baseline or (plan.split.baseline_name if plan.split else THE_MEAN)
+    findings = [
+        *formula_findings(plan, model.encoder.reader, assumptions),
+        *outcomes.negative_predictions(plan.target, predictions.tally, assessment.lowest),
+        *outcomes.drifted(shifts),
+    ]
+    # A model without inputs is the baseline, and a constant target has a finding of its own.
+    if design.formula.variables and trained.solutions.pooled.moments.target_variation[0]:
+        findings.extend(outcomes.against_baseline(plan, test.metrics, baseline))
     summary = RunSummary.of(
         plan,
         predictions.tally,
         fitted=int(model.pooled.rows[0]),
         not_fitted=dict(assessment.unfit.most_common()),
         remarks=test.remarks,
-        findings=[*warnings, *failed_checks(diagnostics)],
+        findings=findings,
         plain=measure_plain(plan),
     )
     return Evaluation(
@@ -67,6 +75,7 @@ def evaluate(
         summary=summary,
         profile=profile,
         costs=trained.solutions.own.costs,
+        inferences=inferences,
     )
 
 
@@ -78,6 +87,33 @@ def _infer(trained: Trained, spec: ModelSpec) -> PerFit[Inference]:
         )
 
     return trained.solutions.map(of_fit, trained.solutions.by_segment)
+
+
+def _assumptions(
+    trained: Trained,
+    inferences: PerFit[Inference],
+    plan: Plan,
+    predictions: Predictions,
+    assessment: Assessment,
+) -> PerFit[Assumptions]:
+    # Breusch and Pagan's regression has neither weights nor a penalty.
+    plain = trained.solutions
+    if plan.spec.weights or plan.spec.ridge:
+        plain = solve_all(trained.training, ModelSpec(formula=plan.spec.formula))
+
+    def of_fit(
+        inference: Inference, unweighted: Solution, residuals: Residuals, serial: Floats | None
+    ) -> Assumptions:
+        return Assumptions(
+            inference=inference,
+            durbin_watson=serial,
+            variance=statistics.breusch_pagan(unweighted, residuals),
+            normality=statistics.jarque_bera(inference.solution.fit.rows, residuals),
+            classic_intervals=isinstance(trained.model.interval, ClassicInterval),
+        )
+
+    serial = _serial_correlation(plain, plan, predictions, assessment)
+    return inferences.map(of_fit, plain, assessment.residuals, serial)
 
 
 def _serial_correlation(

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from pipeline.evaluate.finding import Finding
+from pipeline.evaluate.finding import Finding, worst_first
 from pipeline.evaluate.plain import PlainModel
 from pipeline.prepare.plan import Plan
 from pipeline.prepare.split import THE_MEAN
@@ -35,7 +35,7 @@ class RunSummary:
     test: str  # in words
     baseline: str  # in words
     remarks: tuple[str, ...]
-    findings: tuple[Finding, ...]
+    findings: tuple[Finding, ...]  # the worst first
     plain: PlainModel | None = None  # only in the run that chose another model
 
     @classmethod
@@ -71,17 +71,17 @@ class RunSummary:
             test=plan.split.description if plan.split else "leave-one-out",
             baseline=plan.split.baseline_name if plan.split else THE_MEAN,
             remarks=(*plan.remarks, *remarks),
-            findings=tuple(findings),
+            findings=worst_first(findings),
             plain=plain,
         )
 
     @property
     def warnings(self) -> list[str]:
-        return [finding.text for finding in self.findings if finding.kind == "warning"]
+        return [finding.text for finding in self.findings if finding.severity != "check"]
 
     @property
     def failed_checks(self) -> list[str]:
-        return [finding.text for finding in self.findings if finding.kind == "check"]
+        return [finding.text for finding in self.findings if finding.severity == "check"]
 
     def to_document(self) -> dict[str, Any]:
         """The keys are a stored format, and users read them."""
@@ -107,7 +107,7 @@ class RunSummary:
             "plain": self.plain.to_document() if self.plain else None,
             "remarks": self.remarks,
             "warnings": self.warnings,
-            "findings": [{"kind": f.kind, "code": f.code, "text": f.text} for f in self.findings],
+            "findings": [{"severity": f.severity, "code": f.code, "text": f.text} for f in self.findings],
         }
 
     @classmethod
@@ -143,4 +143,4 @@ def _read_findings(document: Mapping[str, Any]) -> tuple[Finding, ...]:
     if "findings" not in document:
         # Revision 0001 stored only the words.
         return tuple(Finding("warning", "uncoded", text) for text in document["warnings"])
-    return tuple(Finding(found["kind"], found["code"], found["text"]) for found in document["findings"])
+    return tuple(Finding(found["severity"], found["code"], found["text"]) for found in document["findings"])

@@ -18,6 +18,7 @@ _NO_VARIANCE = 1e-12
 class Heteroscedasticity:
     statistic: Floats
     p_value: Floats
+    unevenness: Floats  # the standard deviation of the rows' variances, over their mean
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +68,12 @@ def breusch_pagan(plain: Solution, residuals: Residuals) -> Heteroscedasticity:
     total = sum_r4 - sum_r2**2 / n
     defined = plain.design.has_constant & (plain.rank > 1) & (plain.rank < n) & (total > _NO_VARIANCE * n)
     statistic = np.where(defined, n * explained / total, np.nan)
-    return Heteroscedasticity(statistic=statistic, p_value=chi2_tail(statistic, plain.rank - 1))
+    by_chance = (plain.rank - 1) * total / n
+    return Heteroscedasticity(
+        statistic=statistic,
+        p_value=chi2_tail(statistic, plain.rank - 1),
+        unevenness=np.sqrt(np.maximum(explained - by_chance, 0) / n) / (sum_r2 / n),
+    )
 
 
 def jarque_bera(n: Floats, residuals: Residuals) -> Normality:
