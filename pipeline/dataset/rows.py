@@ -118,6 +118,17 @@ class Dataset:
     def derive(self, function: Callable[[Batch], pl.DataFrame]) -> list[Part]:
         return [part for part in self.map(partial(derive, self.spool.folder, function)) if part.height]
 
+    def in_parts_of(self, most_rows: int) -> Self:
+        """The same rows in the same order, in smaller partitions: for work that makes each row far wider."""
+        if all(part.height <= most_rows for part in self.parts):
+            return self
+        folder = self.spool.folder
+
+        def pieces(batch: Batch) -> list[Part]:
+            return [Part.write(folder, rows) for rows in batch.whole.iter_slices(most_rows)]
+
+        return replace(self, parts=[part for parts in self.map(pieces) for part in parts])
+
     def where(self, kept: RowFilter) -> Self:
         return replace(self, parts=self.derive(lambda batch: batch.whole.filter(kept(batch))))
 

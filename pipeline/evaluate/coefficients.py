@@ -112,5 +112,8 @@ def _made_of_fixed_effects(solution: Solution) -> Mask:
     found = np.zeros(fit.estimable.shape, bool)
     if fit.fixed_effects is not None:
         # As for any row, a product with `inverse_root` above 1 means that the dependency is broken.
-        np.logical_or.at(found, fit.fixed_effects.group, np.abs(fit.fixed_effects.offset) > 1)
+        for column in np.flatnonzero(~fit.estimable.all(axis=0)):
+            found[:, column] = (
+                solution.grouping.sum_cells(np.abs(fit.fixed_effects.offset[:, column]) > 1) > 0
+            )
     return found

@@ -3,6 +3,7 @@
 G is `RawSolution.inverse_root`, with G G' = (X'WX)⁻¹, and M is `Meat.scores`. Arrays have the groups first.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from pipeline.evaluate.covariance import Meat
 from pipeline.fitting.solve import Solution
-from pipeline.linalg.arrays import Floats, times_groups
+from pipeline.linalg.arrays import Floats, chunks, times_groups
 
 # An eigenvalue below this share of the largest is rounding.
 _ZERO_EIGENVALUE = 1e-13
@@ -48,7 +49,7 @@ class Inference:
     def inverse_diagonal(self) -> Floats:
         """The diagonal of (X'WX)⁻¹: shape (groups, width), NaN for a column that is not reported."""
         raw = self.solution.raw
-        return np.where(raw.reported, np.einsum("gij,gij->gi", raw.inverse_root, raw.inverse_root), np.nan)
+        return np.where(raw.reported, raw.inverse_diagonal, np.nan)
 
     @cached_property
     def variance(self) -> Floats:
@@ -58,7 +59,10 @@ class Inference:
         if self.meat is None:
             return self.inverse_diagonal * self.solution.fit.variance[:, None]
         root = self.solution.raw.inverse_root
-        sandwich: Floats = np.einsum("gij,gij->gi", root @ self.meat.scores, root)
+        assert root is not None
+        sandwich = np.empty_like(self.inverse_diagonal)
+        for some in self._group_chunks():
+            sandwich[some] = np.einsum("gij,gij->gi", root[some] @ self.meat.scores[some], root[some])
         return sandwich * self.correction[:, None]
 
     @cached_property
@@ -93,9 +97,12 @@ class Inference:
             return np.full(len(group), np.nan)
         if meat is None:
             return self.cell_inverse_diagonal * solution.fit.variance[group]
+        assert offsets is not None
         h = self._cell_leverage
-        through_slopes = times_groups(offsets, group, meat.scores) - 2 * h[:, None] * meat.cell_scores
-        sandwich: Floats = h**2 * meat.cell_squares + (through_slopes * offsets).sum(axis=1)
+        sandwich: Floats = h**2 * meat.cell_squares - 2 * h * np.einsum("ij,ij->i", offsets, meat.cell_scores)
+        for some in chunks(*offsets.shape):
+            through_slopes = times_groups(offsets[some], group[some], meat.scores)
+            sandwich[some] += np.einsum("ij,ij->i", through_slopes, offsets[some])
         return sandwich * self.correction[group]
 
     @cached_property
@@ -130,23 +137,22 @@ class Inference:
             explained = np.maximum(self.total_squares - fit.variance * fit.df_resid, 0)
             statistic = explained / terms / fit.variance
         else:
-            statistic = self._wald(self.meat) / terms / self.correction
+            wald = np.concatenate([self._wald(self.meat, some) for some in self._group_chunks()])
+            statistic = wald / terms / self.correction
         return np.where(terms > 0, statistic, np.nan)
 
-    def _wald(self, meat: Meat) -> Floats:
+    def _wald(self, meat: Meat, groups: slice) -> Floats:
         """c' M⁺ c, where c = F⁻¹b are the coefficients in the coordinates of M, less the constant's part.
 
         NaN where M has too low a rank, and with fixed effects, whose whole covariance is never formed.
         """
         fit, design = self.solution.fit, self.solution.design
+        root, covariance = fit.inverse_root[groups], meat.scores[groups]
         if fit.fixed_effects is not None:
-            return np.full(len(fit.solved), np.nan)
-        effects = np.linalg.solve(fit.inverse_root, fit.coefficients[:, :, None])
-        covariance = meat.scores
+            return np.full(len(root), np.nan)
+        effects = np.linalg.solve(root, fit.coefficients[groups, :, None])
         if design.has_constant:
-            constant = np.linalg.solve(
-                fit.inverse_root, (design.constant_columns & fit.estimable)[:, :, None]
-            )
+            constant = np.linalg.solve(root, (design.constant_columns & fit.estimable[groups])[:, :, None])
             constant /= np.linalg.norm(constant, axis=1, keepdims=True)
             without_constant = np.eye(design.width) - constant * constant.transpose(0, 2, 1)
             effects = without_constant @ effects
@@ -155,7 +161,10 @@ class Inference:
         nonzero = eigenvalues > _ZERO_EIGENVALUE * eigenvalues[:, -1:]
         along_each = (eigenvectors * effects).sum(axis=1)
         wald = np.where(nonzero, along_each**2 / eigenvalues, 0).sum(axis=1)
-        return np.where(nonzero.sum(axis=1) == self.tested_terms, wald, np.nan)
+        return np.where(nonzero.sum(axis=1) == self.tested_terms[groups], wald, np.nan)
+
+    def _group_chunks(self) -> Iterator[slice]:
+        return chunks(self.solution.grouping.groups, self.solution.design.width**2)
 
     @property
     def _cell_leverage(self) -> Floats:
@@ -165,4 +174,4 @@ class Inference:
     @cached_property
     def cell_inverse_diagonal(self) -> Floats:
         """`inverse_diagonal`, for each fixed effect: shape (cells,)."""
-        return np.asarray(self._cell_leverage + (self.solution.raw.cell_offsets**2).sum(axis=1))
+        return np.asarray(self._cell_leverage + self.solution.raw.cell_offset_squares)

@@ -17,6 +17,7 @@ from pipeline.evaluate.metrics import metrics_table
 from pipeline.evaluate.plain import measure_plain
 from pipeline.evaluate.summary import RunSummary
 from pipeline.evaluate.validation import Validation, validate
+from pipeline.fitting.grouping import Portion
 from pipeline.fitting.solve import Solution
 from pipeline.fitting.train import Trained, solve_all
 from pipeline.linalg.arrays import Floats
@@ -80,13 +81,13 @@ def evaluate(
 
 
 def _infer(trained: Trained, spec: ModelSpec) -> PerFit[Inference]:
-    def of_fit(solution: Solution, by_segment: bool) -> Inference:
-        robust = meat(trained.training, solution.fit, by_segment, spec.cluster) if spec.robust else None
+    def of_fit(solution: Solution, portions: list[Portion]) -> Inference:
+        robust = meat(trained.training, solution.fit, portions, spec.cluster) if spec.robust else None
         return Inference(
             solution=solution, meat=robust, clustered=bool(spec.cluster), penalised=bool(spec.ridge)
         )
 
-    return trained.solutions.map(of_fit, trained.solutions.by_segment)
+    return trained.solutions.map(of_fit, trained.training.portions)
 
 
 def _assumptions(

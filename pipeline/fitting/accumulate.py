@@ -8,11 +8,15 @@ import numpy as np
 
 from pipeline.dataset.rows import Batch, Dataset, RowFilter
 from pipeline.errors import InputError
+from pipeline.fitting.grouping import Grouping, Portion, portions_of
 from pipeline.fitting.learn_design import training_rows
+from pipeline.formatting import count
 from pipeline.formula.terms import Term
 from pipeline.linalg.arrays import Floats, Ints, Mask, sums_by
+from pipeline.linalg.double import Double
 from pipeline.linalg.gram import Gram, gram
 from pipeline.linalg.matrix import Block
+from pipeline.model.design import Design
 from pipeline.model.encoder import EncodedBatch, Encoder, RegressionData
 from pipeline.model.fit import find_cells
 from pipeline.model.levels import MAX_LEVELS
@@ -20,32 +24,6 @@ from pipeline.model.per_fit import PerFit
 
 # Segments times columns squared, plus cells times columns: the size of a fit.
 MAX_NUMBERS = 25_000_000
-
-
-@dataclass(frozen=True, kw_only=True)
-class Grouping:
-    """How rows are divided among fits: all in one group, or in one for each segment.
-
-    A cell is one level of the absorbed factor in one group.
-    """
-
-    by_segment: bool
-    groups: int
-    cells: Ints | None  # their sorted keys; see `cell_key`
-    reference: Mask  # shape (cells,): whether each is its group's reference level
-
-    @property
-    def cell_group(self) -> Ints:
-        return np.zeros(0, np.int64) if self.cells is None else self.cells // MAX_LEVELS
-
-    @property
-    def fixed_effects(self) -> Floats:
-        """How many each group has."""
-        return self.sum_cells(~self.reference)
-
-    def sum_cells(self, values: Floats | Mask) -> Floats:
-        """From a value for each cell, the total for each group."""
-        return sums_by(self.cell_group, self.groups, [values])[:, 0]
 
 
 @dataclass(frozen=True)
@@ -56,17 +34,28 @@ class CrossProducts:
     rows: Floats  # shape (groups,)
     target_sum: Floats  # shape (groups,): weighted, and on the target's own scale
 
-    def __add__(self, other: "CrossProducts") -> "CrossProducts":
-        return CrossProducts(
-            self.gram + other.gram, self.rows + other.rows, self.target_sum + other.target_sum
-        )
+    @classmethod
+    def zeros(cls, design: Design, grouping: Grouping) -> Self:
+        width = design.width + (1 if design.formula.has_intercept else 2)
+        groups, cells = grouping.groups, len(grouping.reference)
+        empty = Gram(Double.zeros(groups, width, width), Double.zeros(cells, width), Double.zeros(cells))
+        return cls(empty, np.zeros(groups), np.zeros(groups))
+
+    def add(self, other: "CrossProducts", cells: Ints | slice = slice(0)) -> None:
+        """In place. `other` has the same groups, and these of the cells."""
+        self.gram.products[:] += other.gram.products
+        self.gram.cell_products[cells] += other.gram.cell_products
+        self.gram.cell_weight[cells] += other.gram.cell_weight
+        self.rows[:] += other.rows
+        self.target_sum[:] += other.target_sum
 
     def pooled(self) -> "CrossProducts":
+        """Of all the groups together. That holds only without fixed effects."""
         total = replace(self.gram, products=self.gram.products.total())
         return CrossProducts(total, self.rows.sum(keepdims=True), self.target_sum.sum(keepdims=True))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Training:
     """The rows that a model is fitted on, and how each of its fits groups them."""
 
@@ -74,27 +63,24 @@ class Training:
     encoder: Encoder
     row_filter: RowFilter | None
     groupings: PerFit[Grouping]
+    portions: PerFit[list[Portion]]
 
     @classmethod
     def of(cls, rows: Dataset, encoder: Encoder, row_filter: RowFilter | None) -> Self:
         pooled = _grouping(rows, encoder, row_filter, by_segment=False)
         segmented = _grouping(rows, encoder, row_filter, by_segment=True) if encoder.segments else None
-        return cls(rows, encoder, row_filter, PerFit(pooled, segmented))
+        groupings = PerFit(pooled, segmented)
+        portions = groupings.map(partial(portions_of, rows, encoder.segments, width=encoder.design.width))
+        return cls(rows=rows, encoder=encoder, row_filter=row_filter, groupings=groupings, portions=portions)
 
-    def accumulate(self, weighted: bool = True) -> PerFit[CrossProducts]:
-        encoder, row_filter, groupings = self.encoder, self.row_filter, self.groupings
-
-        def of_each_fit(batch: Batch) -> PerFit[CrossProducts]:
-            return groupings.map(partial(_accumulate, encoder, weighted, *encode(encoder, row_filter, batch)))
-
-        def of_segments(batch: Batch) -> CrossProducts:
-            return _accumulate(encoder, weighted, *encode(encoder, row_filter, batch), groupings.own)
-
-        if groupings.segmented is None or encoder.design.absorbed:
-            return self.rows.map_reduce(of_each_fit, PerFit.__add__)
-        # Without fixed effects, the segments' cross products add up to the pooled ones.
-        segmented = self.rows.map_reduce(of_segments, CrossProducts.__add__)
-        return PerFit(segmented.pooled(), segmented)
+    def accumulate(self, portion: Portion, weighted: bool) -> CrossProducts:
+        total = CrossProducts.zeros(self.encoder.design, portion.grouping)
+        of_batch = partial(
+            _accumulate, self.encoder, self.row_filter, weighted, portion.grouping, portion.groups.start
+        )
+        for cross_products, cells in portion.rows.map(of_batch):
+            total.add(cross_products, cells)
+        return total
 
 
 def encode(encoder: Encoder, row_filter: RowFilter | None, batch: Batch) -> tuple[EncodedBatch, Mask]:
@@ -108,10 +94,11 @@ def _grouping(rows: Dataset, encoder: Encoder, row_filter: RowFilter | None, by_
 
     def check(cells: Ints) -> Ints:
         if groups * design.width**2 + len(cells) * (design.width + 2) > MAX_NUMBERS:
+            levels = f", with the levels of {factor.label}," if factor else ""
             raise InputError(
-                f"a model of {design.width:,} columns in {groups:,} segment{'s' * (groups > 1)}"
-                f"{f', with the levels of {factor.label},' if factor else ''} takes more than the limit of "
-                f"{MAX_NUMBERS:,} numbers. Use fewer terms or segments, or divide the rows with --where."
+                f"a model of {design.width:,} columns in {count(groups, 'segment')}{levels} takes more than "
+                f"the limit of {MAX_NUMBERS:,} numbers. Use fewer terms or segments, or divide the rows "
+                "with --where."
             )
         return cells
 
@@ -130,22 +117,40 @@ def _grouping(rows: Dataset, encoder: Encoder, row_filter: RowFilter | None, by_
 
 
 def _accumulate(
-    encoder: Encoder, weighted: bool, encoded: EncodedBatch, chosen: Mask, grouping: Grouping
-) -> CrossProducts:
+    encoder: Encoder,
+    row_filter: RowFilter | None,
+    weighted: bool,
+    grouping: Grouping,
+    first_group: int,
+    batch: Batch,
+) -> tuple[CrossProducts, Ints]:
+    """One partition's cross products, and which cells they are of: those that it holds."""
+    encoded, chosen = encode(encoder, row_filter, batch)
+    if grouping.by_segment:
+        encoded = replace(encoded, segment=encoded.segment - first_group, segments=grouping.groups)
     sample = encoded.sample(chosen, grouping.by_segment)
     sample = sample if weighted else sample.unweighted()
     actual = sample.weighted(sample.take(encoded.inputs.actual))
     rows, target_sum = sums_by(sample.group, grouping.groups, [np.ones_like(actual), actual]).T
-    return CrossProducts(_gram(sample, grouping, encoder.design.formula.has_intercept), rows, target_sum)
 
-
-def _gram(sample: RegressionData, grouping: Grouping, has_intercept: bool) -> Gram:
     matrix = sample.matrix.beside(sample.response)
-    if not has_intercept:
+    if not encoder.design.formula.has_intercept:
         matrix = matrix.beside(np.ones_like(sample.response))
-    root = None if sample.weight is None else np.sqrt(sample.weight)
-    cells = None
-    if grouping.cells is not None and (keys := sample.cell_keys) is not None:
-        cell, size = find_cells(grouping.cells, keys), len(grouping.cells)
-        cells = Block(0, size, np.where(grouping.reference[cell], size, cell), root)
-    return gram(matrix if root is None else matrix.scaled(root), cells)
+    root_weight = None if sample.weight is None else np.sqrt(sample.weight)
+    indicators, cells = _cell_indicators(sample, grouping, root_weight)
+    products = gram(matrix if root_weight is None else matrix.scaled(root_weight), indicators)
+    return CrossProducts(products, rows, target_sum), cells
+
+
+def _cell_indicators(
+    sample: RegressionData, grouping: Grouping, root_weight: Floats | None
+) -> tuple[Block | None, Ints]:
+    """A column for each cell that the sample holds, the references aside, and which cells those are."""
+    keys = sample.cell_keys
+    if grouping.cells is None or keys is None or not len(keys):
+        return None, np.zeros(0, np.int64)
+    cell = find_cells(grouping.cells, keys)
+    is_held = (np.bincount(cell, minlength=len(grouping.cells)) > 0) & ~grouping.reference
+    held = np.flatnonzero(is_held)
+    column = np.where(is_held, is_held.cumsum() - 1, len(held))
+    return Block(0, len(held), column[cell], root_weight), held

@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from pipeline.fitting.accumulate import CrossProducts, Grouping
+from pipeline.fitting.accumulate import CrossProducts
+from pipeline.fitting.grouping import Grouping
 from pipeline.linalg.arrays import Floats
 from pipeline.linalg.eliminate import centred
 from pipeline.model.design import Design

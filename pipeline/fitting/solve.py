@@ -4,17 +4,18 @@ Every function works on many groups at once: arrays have the groups first. The f
 the cells first, a cell being one level of the absorbed factor in one group.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pipeline.dataset.columns import Columns
-from pipeline.fitting.accumulate import CrossProducts, Grouping
+from pipeline.fitting.accumulate import CrossProducts
+from pipeline.fitting.grouping import Grouping, joined
 from pipeline.fitting.moments import ARITHMETIC_ROUNDING, Moments, raw_products, shift_matrix
-from pipeline.fitting.solvers import Estimate, NormalEquations, solver_for
+from pipeline.fitting.solvers import Minimum, NormalEquations, solver_for
 from pipeline.fitting.unshift import RawSolution, unshift
 from pipeline.formula.terms import Variable
-from pipeline.linalg.arrays import Floats, Mask, times_groups
+from pipeline.linalg.arrays import Floats, Mask, chunks, times_groups
 from pipeline.linalg.double import Double
 from pipeline.linalg.eliminate import Elimination, absorb, eliminate
 from pipeline.model.design import Design
@@ -57,35 +58,36 @@ def solve(
         cell_weight += Double.of(spec.ridge * moments.cell_variation / moments.weight[grouping.cell_group])
     products = absorb(products, cell_products, cell_weight, grouping.cell_group)
 
-    elimination = eliminate(products, _rounding_noise(design, moments, columns))
+    enough_rows = _has_enough_rows(design, moments, grouping, penalised=bool(spec.ridge))
+    elimination = eliminate(products, _rounding_noise(design, moments, columns), enough_rows)
     estimable = elimination.estimable[:, :width]
     rank = estimable.sum(axis=1) + grouping.fixed_effects
-    solved = _has_enough_rows(design, moments, grouping, rank, penalised=bool(spec.ridge))
+    # A segment needs a row to spare, since the pooled fit can stand in.
+    solved = enough_rows & (moments.rows > rank) if grouping.by_segment else enough_rows
     equations = NormalEquations(
         products=products,
         estimable=estimable,
         solved=solved,
         weight=moments.weight,
         has_intercept=design.formula.has_intercept,
-        exact=Estimate(coefficients=elimination.solution, squared_error=elimination.pivots[:, width]),
+        exact=Minimum(coefficients=elimination.solution, squared_error=elimination.pivots[:, width]),
     )
-    estimate = solver_for(spec).estimate(equations, spec)
+    minimum = solver_for(spec).estimate(equations, spec)
 
     inverse_root = _inverse_root(elimination, moments)
-    cell_means = cell_products / cell_weight[:, None]
     df_resid = moments.rows - rank
     fit = Fit(
         solved=solved,
-        coefficients=estimate.coefficients.hi,
+        coefficients=minimum.coefficients.hi.copy(),
         inverse_root=inverse_root,
         estimable=estimable,
         rows=moments.rows,
         weight=moments.weight,
         mean=cross_products.target_sum / moments.weight,
         df_resid=df_resid,
-        variance=np.where(df_resid > 0, estimate.squared_error / df_resid, np.nan),
+        variance=np.where(df_resid > 0, minimum.squared_error / df_resid, np.nan),
         smearing=np.ones(grouping.groups),
-        fixed_effects=_fixed_effects(grouping, cell_means, cell_weight.hi, estimate, inverse_root),
+        fixed_effects=_fixed_effects(grouping, cell_products, cell_weight, minimum, inverse_root),
     )
     raw = unshift(
         design=design,
@@ -93,12 +95,42 @@ def solve(
         moments=moments,
         fit=fit,
         elimination=elimination,
-        coefficients=estimate.coefficients,
+        coefficients=minimum.coefficients,
         raw_products=raw_products(design, gram.products.hi),
+        keep_roots=spec.robust,
     )
     return Solution(
-        design=design, grouping=grouping, moments=moments, fit=fit, raw=raw, rank=rank, costs=estimate.costs
+        design=design, grouping=grouping, moments=moments, fit=fit, raw=raw, rank=rank, costs=minimum.costs
     )
+
+
+def join(solutions: list[Solution], grouping: Grouping) -> Solution:
+    """The portions' solutions, as that of the whole `grouping`."""
+    if len(solutions) == 1:
+        return solutions[0]
+    fit = joined([solution.fit for solution in solutions])
+    if fit.fixed_effects is not None and grouping.cells is not None:
+        fit = replace(fit, fixed_effects=replace(fit.fixed_effects, keys=grouping.cells))
+    return Solution(
+        design=solutions[0].design,
+        grouping=grouping,
+        moments=joined([solution.moments for solution in solutions]),
+        fit=fit,
+        raw=joined([solution.raw for solution in solutions]),
+        rank=joined([solution.rank for solution in solutions]),
+        costs=_mean_costs(solutions),
+    )
+
+
+def _mean_costs(solutions: list[Solution]) -> list[tuple[int, float]]:
+    """The cost over all the rows, at each step. A portion that stopped early stays at its last cost."""
+    longest = max((solution.costs for solution in solutions), key=len)
+    if not longest:
+        return []
+    steps = [step for step, _ in longest]
+    curves = [np.interp(steps, *np.array(solution.costs).T) for solution in solutions]
+    weights = [solution.moments.weight.sum() for solution in solutions]
+    return list(zip(steps, np.average(curves, axis=0, weights=weights).tolist(), strict=True))
 
 
 def _ridge_penalty(design: Design, moments: Moments) -> Floats:
@@ -139,17 +171,13 @@ def _rounding_noise(design: Design, moments: Moments, columns: Columns) -> Float
     return np.column_stack([noise, target_noise])
 
 
-def _has_enough_rows(
-    design: Design, moments: Moments, grouping: Grouping, rank: Floats, penalised: bool
-) -> Mask:
-    """A fit needs a row for each term. A segment's needs one to spare, since the pooled fit can stand in."""
+def _has_enough_rows(design: Design, moments: Moments, grouping: Grouping, penalised: bool) -> Mask:
+    """A fit needs a row for each term, unless it is the pooled one and has a penalty."""
     # A combination of levels that no row has is no term, whereas a number that never varies is one.
     numeric = np.array([not span.term.factors for span in design.spans for _ in range(span.size)], bool)
     terms = (numeric | (moments.squares > 0)).sum(axis=1) + grouping.fixed_effects
     enough: Mask = moments.rows >= terms
-    if grouping.by_segment:
-        return enough & (moments.rows > rank)
-    return enough | (moments.rows > 1) if penalised else enough
+    return enough | (moments.rows > 1) if penalised and not grouping.by_segment else enough
 
 
 def _inverse_root(elimination: Elimination, moments: Moments) -> Floats:
@@ -169,19 +197,23 @@ def _inverse_root(elimination: Elimination, moments: Moments) -> Floats:
 
 
 def _fixed_effects(
-    grouping: Grouping, cell_means: Double, cell_weight: Floats, estimate: Estimate, inverse_root: Floats
+    grouping: Grouping, cell_products: Double, cell_weight: Double, minimum: Minimum, inverse_root: Floats
 ) -> FixedEffects | None:
-    """A cell's effect is mean(y) - mean(x)'b over its rows. `cell_means` has shape (cells, width + 1)."""
+    """A cell's effect is mean(y) - mean(x)'b over its rows. `cell_products` has shape (cells, width + 1)."""
     if grouping.cells is None:
         return None
-    group = grouping.cell_group
-    effect = Double.zeros(len(group))
-    for column in range(inverse_root.shape[1]):
-        effect -= cell_means[:, column] * estimate.coefficients[group, column]
-    effect += cell_means[:, -1]
+    effect = np.empty(len(grouping.cells))
+    offset = np.empty((len(grouping.cells), inverse_root.shape[1]))
+    for cells in chunks(*offset.shape):
+        group = grouping.cell_group[cells]
+        means = cell_products[cells] / cell_weight[cells, None]
+        terms = means.copy()
+        terms[:, :-1] *= minimum.coefficients[group].scaled(-1.0)
+        effect[cells] = terms.transpose(1, 0).total().hi[0]
+        offset[cells] = times_groups(means.hi[:, :-1], group, inverse_root)
     return FixedEffects(
         keys=grouping.cells,
-        effect=effect.hi,
-        leverage=np.where(grouping.reference, 0.0, 1 / cell_weight),
-        offset=times_groups(cell_means.hi[:, :-1], group, inverse_root),
+        effect=effect,
+        leverage=np.where(grouping.reference, 0.0, 1 / cell_weight.hi),
+        offset=offset,
     )

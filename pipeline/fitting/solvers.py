@@ -18,7 +18,9 @@ _SETTINGS = ("ridge", "learning_rate", "iterations")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Estimate:
+class Minimum:
+    """Where the squared error is least."""
+
     coefficients: Double  # shape (groups, width)
     squared_error: Floats  # shape (groups,): Σw e², with any penalty
     costs: list[tuple[int, float]] = field(default_factory=list)  # an iterative solver's, by step
@@ -36,7 +38,7 @@ class NormalEquations:
     solved: Mask  # shape (groups,): false for a group with too few rows, whose estimate is not used
     weight: Floats  # shape (groups,): Σw
     has_intercept: bool  # whether column 0 is all ones
-    exact: Estimate
+    exact: Minimum
 
 
 class Solver(ABC):
@@ -50,7 +52,7 @@ class Solver(ABC):
         SOLVERS[cls.name] = cls
 
     @abstractmethod
-    def estimate(self, equations: NormalEquations, spec: ModelSpec) -> Estimate: ...
+    def estimate(self, equations: NormalEquations, spec: ModelSpec) -> Minimum: ...
 
 
 SOLVERS: dict[str, type[Solver]] = {}
@@ -70,7 +72,7 @@ class ExactSolver(Solver):
     description = "least squares"
     supports = ("ridge",)
 
-    def estimate(self, equations: NormalEquations, spec: ModelSpec) -> Estimate:
+    def estimate(self, equations: NormalEquations, spec: ModelSpec) -> Minimum:
         return equations.exact
 
 
@@ -81,7 +83,7 @@ class GradientDescent(Solver):
     description = "gradient descent"
     supports = ("ridge", "learning_rate", "iterations")
 
-    def estimate(self, equations: NormalEquations, spec: ModelSpec) -> Estimate:
+    def estimate(self, equations: NormalEquations, spec: ModelSpec) -> Minimum:
         products, solved = equations.products, equations.solved
         free = equations.estimable & solved[:, None]
         slope_products = products.hi
@@ -105,7 +107,7 @@ class GradientDescent(Solver):
             column_sums = products.hi[:, 0, :-1]
             weight = np.where(solved, products.hi[:, 0, 0], 1)
             difference[:, 0] = -(difference * column_sums).sum(axis=1) / weight
-        return Estimate(
+        return Minimum(
             coefficients=Double.of(exact + difference),
             # An exact fit stays one, though the descent stops a rounding error short of it.
             squared_error=np.where(least_error > 0, least_error + descent.excess, 0.0),

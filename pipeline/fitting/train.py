@@ -7,9 +7,10 @@ import numpy as np
 
 from pipeline.dataset.columns import Columns
 from pipeline.dataset.rows import Batch, Dataset, RowFilter
-from pipeline.fitting.accumulate import Training, encode
+from pipeline.fitting.accumulate import CrossProducts, Training, encode
+from pipeline.fitting.grouping import Grouping, Portion
 from pipeline.fitting.learn_design import TooFewRows, learn_encoder
-from pipeline.fitting.solve import Solution, solve
+from pipeline.fitting.solve import Solution, join, solve
 from pipeline.linalg.arrays import Floats, sums_by
 from pipeline.model.encoder import Encoder, Segments
 from pipeline.model.fit import Fit
@@ -53,9 +54,23 @@ def train(rows: Dataset, spec: ModelSpec, segments: Segments, row_filter: RowFil
 
 
 def solve_all(training: Training, spec: ModelSpec) -> PerFit[Solution]:
-    cross_products = training.accumulate(weighted=spec.weights is not None)
-    solve_one = partial(solve, design=training.encoder.design, columns=training.rows.columns, spec=spec)
-    return cross_products.map(solve_one, training.groupings)
+    design, groupings, portions = training.encoder.design, training.groupings, training.portions
+    accumulate = partial(training.accumulate, weighted=spec.weights is not None)
+    solve_one = partial(solve, design=design, columns=training.rows.columns, spec=spec)
+
+    def of_portions(portions: list[Portion], grouping: Grouping) -> Solution:
+        return join([solve_one(accumulate(portion), portion.grouping) for portion in portions], grouping)
+
+    if groupings.segmented is None or design.absorbed:
+        return portions.map(of_portions, groupings)
+    # Without fixed effects the segments' cross products add up to the pooled ones, which saves a pass.
+    pooled = CrossProducts.zeros(design, groupings.pooled)
+    solutions = []
+    for portion in portions.own:
+        cross_products = accumulate(portion)
+        pooled.add(cross_products.pooled())
+        solutions.append(solve_one(cross_products, portion.grouping))
+    return PerFit(solve_one(pooled, groupings.pooled), join(solutions, groupings.segmented))
 
 
 def _from_residuals(training: Training, solutions: PerFit[Solution], spec: ModelSpec) -> PerFit[Solution]:

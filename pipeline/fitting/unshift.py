@@ -5,13 +5,14 @@ the solution and for each column of the elimination's basis, so they are restate
 of shape (groups, width, width + 1). The solution is the last.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.fitting.accumulate import Grouping
+from pipeline.fitting.grouping import Grouping
 from pipeline.fitting.moments import Moments
-from pipeline.linalg.arrays import Floats, Ints, Mask
+from pipeline.linalg.arrays import Floats, Ints, Mask, chunks
 from pipeline.linalg.double import Double
 from pipeline.linalg.eliminate import Elimination
 from pipeline.model.design import Design
@@ -23,15 +24,25 @@ _TAKES_PART = 1e-6
 
 @dataclass(frozen=True, kw_only=True)
 class RawSolution:
-    """Of each set of collinear columns one is not `reported`, and its coefficient is zero."""
+    """Of each set of collinear columns one is not `reported`, and its coefficient is zero.
+
+    G G' = (X'WX)⁻¹ over the reported columns, and a cell's offset is its mean row times G. Only robust
+    standard errors need these two whole. They are large, so they are otherwise None.
+    """
 
     estimates: Floats  # shape (groups, width)
     reported: Mask  # shape (groups, width)
-    inverse_root: Floats  # shape (groups, width, width): G, with G G' = (X'WX)⁻¹ over the reported columns
+    inverse_diagonal: Floats  # shape (groups, width): of G G'
     made_of: Mask  # shape (groups, width, width): [g, k, j] says that the dropped column j depends on k
-    norm: Floats  # shape (groups,): the largest singular value of √W X, over the reported columns
+    condition: Floats  # shape (groups,): the condition number of √W X; NaN with fixed effects
     cell_effects: Floats  # shape (cells,)
-    cell_offsets: Floats  # shape (cells, width): the cell's mean row, times G
+    cell_offset_squares: Floats  # shape (cells,): the squared norm of each offset
+    inverse_root: Floats | None  # shape (groups, width, width): G
+    cell_offsets: Floats | None  # shape (cells, width)
+
+
+# A column, and the multiples of it that were taken from each vector: shape (groups, width + 1).
+_Step = tuple[int, Floats]
 
 
 def unshift(
@@ -43,11 +54,48 @@ def unshift(
     elimination: Elimination,
     coefficients: Double,
     raw_products: Floats,
+    keep_roots: bool,
 ) -> RawSolution:
     vectors = _raw_vectors(design, elimination.basis, coefficients)
     made_of = _dependencies(vectors[:, :, :-1], fit.estimable, moments)
-    cell_vectors = _cell_vectors(fit, grouping)
+    reported, steps = _zero_unreported(vectors, design, grouping, moments, fit)
+    scale = np.where(fit.estimable, 1 / np.sqrt(elimination.pivots[:, :-1]), 0.0)
+    inverse_root = vectors[:, :, :-1] * scale[:, None, :]
+
+    cell_count = len(grouping.reference)
+    cell_effects, cell_offset_squares = np.empty((2, cell_count))
+    cell_offsets = np.empty((cell_count, design.width)) if keep_roots else None
+    for cells, cell_vectors in _cell_vectors(fit, grouping, steps):
+        offsets = -cell_vectors[:, :-1] * scale[grouping.cell_group[cells]]
+        cell_effects[cells] = cell_vectors[:, -1]
+        cell_offset_squares[cells] = np.einsum("ij,ij->i", offsets, offsets)
+        if cell_offsets is not None:
+            cell_offsets[cells] = offsets
+
+    condition = np.full(grouping.groups, np.nan)
+    if not design.absorbed:
+        defined = fit.solved & reported.any(axis=1)
+        condition[defined] = _condition(raw_products[defined], inverse_root[defined], reported[defined])
+    return RawSolution(
+        # Adding zero turns -0.0 into 0.0.
+        estimates=vectors[:, :, -1] + 0.0,
+        reported=reported,
+        inverse_diagonal=np.einsum("gij,gij->gi", inverse_root, inverse_root),
+        made_of=made_of,
+        condition=condition,
+        cell_effects=cell_effects + 0.0,
+        cell_offset_squares=cell_offset_squares,
+        inverse_root=inverse_root if keep_roots else None,
+        cell_offsets=cell_offsets,
+    )
+
+
+def _zero_unreported(
+    vectors: Floats, design: Design, grouping: Grouping, moments: Moments, fit: Fit
+) -> tuple[Mask, list[_Step]]:
+    """Chooses the reported columns, and changes `vectors` in place so that the others' entries are zero."""
     reported = fit.estimable.copy()
+    steps = []
     every_group = np.arange(grouping.groups)
     for column in np.flatnonzero((~fit.estimable[fit.solved]).any(axis=0)).tolist():
         dropped = fit.solved & ~fit.estimable[:, column]
@@ -64,20 +112,21 @@ def unshift(
         multiple[:, column] = 0.0
         if multiple.any():
             vectors -= dependency[:, :, None] * multiple[:, None, :]
-            cell_vectors -= cell_vectors[:, column, None] * multiple[grouping.cell_group]
+            steps.append((column, multiple))
+    return reported, steps
 
-    scale = np.where(fit.estimable, 1 / np.sqrt(elimination.pivots[:, :-1]), 0.0)
-    reported_products = np.nan_to_num(raw_products * reported[:, :, None] * reported[:, None, :])
-    return RawSolution(
-        # Adding zero turns -0.0 into 0.0.
-        estimates=vectors[:, :, -1] + 0.0,
-        reported=reported,
-        inverse_root=vectors[:, :, :-1] * scale[:, None, :],
-        made_of=made_of,
-        norm=np.sqrt(np.linalg.eigvalsh(reported_products).max(axis=1, initial=0.0)),
-        cell_effects=cell_vectors[:, -1] + 0.0,
-        cell_offsets=-cell_vectors[:, :-1] * scale[grouping.cell_group],
-    )
+
+def _condition(products: Floats, inverse_root: Floats, reported: Mask) -> Floats:
+    """The largest singular value of √W X over its smallest.
+
+    The smallest is lost in rounding, so take one over the largest of G.
+    """
+
+    def norm(squared: Floats) -> Floats:
+        return np.asarray(np.sqrt(np.linalg.eigvalsh(np.nan_to_num(squared)).max(axis=1, initial=0.0)))
+
+    reported_products = products * reported[:, :, None] * reported[:, None, :]
+    return norm(reported_products) * norm(inverse_root @ inverse_root.transpose(0, 2, 1))
 
 
 def _raw_vectors(design: Design, basis: Double, coefficients: Double) -> Floats:
@@ -93,17 +142,22 @@ def _raw_vectors(design: Design, basis: Double, coefficients: Double) -> Floats:
     return raw.hi
 
 
-def _cell_vectors(fit: Fit, grouping: Grouping) -> Floats:
+def _cell_vectors(fit: Fit, grouping: Grouping, steps: list[_Step]) -> Iterator[tuple[slice, Floats]]:
     """A fixed effect is one more coefficient, so each vector has an entry for it: shape (cells, width + 1).
 
     For a column v of the basis that is -mean(x)'v, over the cell's rows. Shifting does not change it.
     """
-    cells = fit.fixed_effects
-    if cells is None:
-        return np.zeros((0, fit.estimable.shape[1] + 1))
+    effects = fit.fixed_effects
+    if effects is None:
+        return
     # The basis has ones on its diagonal, so this undoes the scaling of `inverse_root`.
     scale = 1 / np.diagonal(fit.inverse_root, axis1=1, axis2=2)
-    return np.column_stack([-cells.offset * scale[grouping.cell_group], cells.effect])
+    for cells in chunks(*effects.offset.shape):
+        group = grouping.cell_group[cells]
+        vectors = np.column_stack([-effects.offset[cells] * scale[group], effects.effect[cells]])
+        for column, multiple in steps:
+            vectors -= vectors[:, column, None] * multiple[group]
+        yield cells, vectors
 
 
 def _dependencies(basis: Floats, estimable: Mask, moments: Moments) -> Mask:

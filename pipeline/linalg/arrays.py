@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
 WINDOW_ROWS = 4096
+CHUNK_NUMBERS = 1 << 18
 
 
 def sums_by(group: Ints, groups: int, values: Sequence[Floats | Mask]) -> Floats:
@@ -43,14 +45,24 @@ class Window:
     runs: list[slice]
 
 
-def windows(group: Ints) -> Iterator[Window]:
-    """`group` is sorted."""
-    for first in range(0, len(group), WINDOW_ROWS):
-        rows = slice(first, first + WINDOW_ROWS)
-        groups = group[rows]
+def windows(group: Ints, numbers_a_run: int) -> Iterator[Window]:
+    """`group` is sorted. A window ends early where the work on its runs would take too many numbers."""
+    most_runs = max(CHUNK_NUMBERS // max(numbers_a_run, 1), 1)
+    first = 0
+    while first < len(group):
+        groups = group[first : first + WINDOW_ROWS]
         starts = np.zeros(1, np.int64) if groups[0] == groups[-1] else run_starts(groups)
-        edges = [*starts.tolist(), len(groups)]
-        yield Window(rows, groups[starts], starts, list(map(slice, edges, edges[1:])))
+        edges = [*starts.tolist(), len(groups)][: most_runs + 1]
+        starts = starts[:most_runs]
+        runs = list(map(slice, edges, edges[1:]))
+        yield Window(slice(first, first + edges[-1]), groups[starts], starts, runs)
+        first += edges[-1]
+
+
+def chunks(rows: int, width: int) -> Iterator[slice]:
+    """The rows of a large array, so few at a time that their working copies stay small."""
+    step = max(CHUNK_NUMBERS // max(width, 1), 1)
+    return (slice(first, first + step) for first in range(0, rows, step))
 
 
 def outer_by_run(window: Window, values: Floats) -> Floats:
@@ -64,5 +76,7 @@ def outer_by_run(window: Window, values: Floats) -> Floats:
 
 def times_groups(vectors: Floats, group: Ints, matrices: Floats) -> Floats:
     """Each row of `vectors` times its group's matrix. `group` is sorted."""
-    edges = np.searchsorted(group, np.arange(len(matrices) + 1))
-    return np.concatenate([vectors[a:b] @ m for a, b, m in zip(edges, edges[1:], matrices, strict=False)])
+    product = np.empty((len(vectors), matrices.shape[2]))
+    for first, stop in pairwise([*run_starts(group).tolist(), len(group)]):
+        np.matmul(vectors[first:stop], matrices[group[first]], out=product[first:stop])
+    return product

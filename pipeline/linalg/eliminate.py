@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.linalg.arrays import Floats, Ints, Mask
+from pipeline.linalg.arrays import Floats, Ints, Mask, chunks
 from pipeline.linalg.double import Double
 from pipeline.linalg.gram import dense_gram
 
@@ -30,14 +30,18 @@ class Elimination:
         return self.basis[:, :-1, -1].scaled(-1.0)
 
 
-def eliminate(products: Double, noise: Floats) -> Elimination:
-    """Drop a column if `noise`, the norm of each column's rounding error, could explain its residual."""
+def eliminate(products: Double, noise: Floats, wanted: Mask | None = None) -> Elimination:
+    """Drop a column if `noise`, the norm of each column's rounding error, could explain its residual.
+
+    A group that is not `wanted` costs no time, and has all of its columns dropped.
+    """
     groups, width = noise.shape
-    basis = Double.zeros(groups, width, width)
+    basis = Double.of(np.tile(np.eye(width), (groups, 1, 1)))
     pivots, tolerance = np.zeros((2, groups, width))
+    chosen = np.arange(groups) if wanted is None else np.flatnonzero(wanted)
     step = max(1, _CACHE_CELLS // width**2)
-    for first in range(0, groups, step):
-        chunk = slice(first, first + step)
+    for first in range(0, len(chosen), step):
+        chunk = chosen[first : first + step]
         # With the groups last, every operation runs over long contiguous stretches.
         work = products[chunk].transpose(1, 2, 0)
         pivots[chunk], tolerance[chunk] = (result.T for result in _sweep(work, noise[chunk].T))
@@ -60,17 +64,19 @@ def _sweep(work: Double, noise: Floats) -> tuple[Floats, Floats]:
         rows = max(1, _CACHE_CELLS // ((width - k) * groups))
         for first in range(0, width, rows):
             band = slice(first, first + rows)
-            work[band, k + 1 :] += work[band, k, None] * factors
+            # The Schur complement is symmetric, and only its lower half is ever read.
+            stop = band.stop if first > k else width
+            work[band, k + 1 : stop] += work[band, k, None] * factors[: stop - k - 1]
         work.hi[k + 1 :, k] = work.lo[k + 1 :, k] = 0.0
     return pivots, tolerance
 
 
 def absorb(products: Double, cell_products: Double, cell_weight: Double, group: Ints) -> Double:
     """Eliminate the cells' indicators first, leaving the products within cells. `group` is each cell's."""
-    if not len(group):
-        return products
-    scaled = (cell_products / cell_weight.sqrt()[:, None]).transpose(1, 0)
-    return products - dense_gram(scaled.hi, group, len(products.hi), scaled.lo)
+    for cells in chunks(*cell_products.hi.shape):
+        scaled = (cell_products[cells] / cell_weight[cells].sqrt()[:, None]).transpose(1, 0)
+        products = products - dense_gram(scaled.hi, group[cells], len(products.hi), scaled.lo)
+    return products
 
 
 def centred(products: Double, sums: Double, weight: Double) -> Floats:

@@ -27,13 +27,6 @@ class Gram:
     cell_products: Double  # shape (cells, width)
     cell_weight: Double  # shape (cells,)
 
-    def __add__(self, other: "Gram") -> "Gram":
-        return Gram(
-            self.products + other.products,
-            self.cell_products + other.cell_products,
-            self.cell_weight + other.cell_weight,
-        )
-
 
 def gram(matrix: Matrix, cells: Block | None = None) -> Gram:
     products = Double.zeros(matrix.groups, matrix.width, matrix.width)
@@ -67,7 +60,7 @@ def dense_gram(values: Floats, group: Ints, groups: int, low: Floats | None = No
     """
     k = len(values)
     total = Double.zeros(groups, k, k)
-    for window in windows(group):
+    for window in windows(group, numbers_a_run=(3 * k) ** 2):
         block = values[:, window.rows]
         slices = np.empty((3, *block.shape))
         first, second, rest = slices

@@ -28,17 +28,15 @@ class Block:
     def times(self, values: Floats) -> Floats:
         return values if self.value is None else self.value * values
 
-    def entries(self, table: Floats) -> Floats:
-        """What `pick` picks from: `table[group, column]` for these columns, and zero for none."""
-        own = table[:, self.columns]
-        return np.concatenate([own, np.zeros_like(own[:, :1])], axis=1).reshape(-1, *table.shape[2:])
-
-    def pick(self, entries: Floats, group: Ints, rows: slice = slice(None)) -> Floats:
-        """Each row's entry, times its value."""
+    def pick(self, table: Floats, group: Ints, rows: slice = slice(None)) -> Floats:
+        """Each row's `table[group, column]`, for the column that it has, times its value. Zero for none."""
         index = self.index[rows]
-        picked = entries.take(
-            index if len(entries) == self.size + 1 else group * (self.size + 1) + index, axis=0
-        )
+        if len(table) == 1 and self.size < len(index):
+            own = table[0, self.columns]
+            picked = np.concatenate([own, np.zeros_like(own[:1])]).take(index, axis=0)
+        else:
+            picked = table[group, self.start + np.minimum(index, self.size - 1)]
+            picked[index == self.size] = 0.0
         if self.value is not None:
             picked *= self.value[rows, None] if picked.ndim == 2 else self.value[rows]
         return picked
@@ -82,21 +80,20 @@ class Matrix:
         for position, column in zip(self.positions, self.dense, strict=True):
             total += column * (vectors[0, position] if self.groups == 1 else vectors[:, position][self.group])
         for block in self.blocks:
-            total += block.pick(block.entries(vectors), self.group)
+            total += block.pick(vectors, self.group)
         return total
 
     def project(self, matrices: Floats) -> Iterator[tuple[Window, Floats]]:
         """Each row times its group's matrix of shape (width, k), a window at a time: shape (rows, k)."""
-        entries = [block.entries(matrices) for block in self.blocks]
-        for window in windows(self.group):
+        for window in windows(self.group, numbers_a_run=len(self.positions) * matrices.shape[2]):
             dense = self.dense[:, window.rows].T
             product = np.empty((len(dense), matrices.shape[2]))
             for run, matrix in zip(
                 window.runs, matrices[window.groups[:, None], self.positions], strict=True
             ):
                 np.matmul(dense[run], matrix, out=product[run])
-            for block, table in zip(self.blocks, entries, strict=True):
-                product += block.pick(table, self.group[window.rows], window.rows)
+            for block in self.blocks:
+                product += block.pick(matrices, self.group[window.rows], window.rows)
             yield window, product
 
     def transposed_dot(self, values: Floats) -> Floats:

@@ -88,7 +88,7 @@ def test_an_exact_function_names_just_its_inputs(fit):
     frame["y"] = frame["x"] * frame["shop"].map({"east": 1.1, "north": 30.0, "west": 7.0})
     found = findings(fit(frame, "y ~ x * shop + z"))
     assert list(found) == ["exact_function"]
-    assert found["exact_function"]["text"].startswith("y is an exact function of shop, x:")
+    assert found["exact_function"]["text"].startswith("y is an exact function of x, shop:")
 
 
 def test_an_exact_function_names_a_large_factor(fit):

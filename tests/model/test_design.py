@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from pipeline.fitting.learn_design import learn_design
-from pipeline.fitting.solve import shift_matrix
+from pipeline.fitting.moments import shift_matrix
 from pipeline.formula.binding import bind
 from pipeline.model.encoder import Encoder, Segments
 from pipeline.model.inputs import InputReader

@@ -6,7 +6,7 @@ import numpy as np
 
 from pipeline.evaluate.inference import Inference
 from pipeline.fitting.solve import Solution
-from pipeline.linalg.arrays import Floats, sums_by
+from pipeline.linalg.arrays import Floats
 from pipeline.linalg.distributions import chi2_tail
 from pipeline.score.assess import Residuals
 
@@ -37,16 +37,7 @@ def adjusted_r2(inference: Inference) -> Floats:
 
 
 def condition_number(inference: Inference) -> Floats:
-    """The largest singular value of √W X over its smallest.
-
-    The smallest is lost in rounding, so take one over the largest of G, where G G' = (X'WX)⁻¹.
-    """
-    raw = inference.solution.raw
-    if inference.solution.design.absorbed or inference.penalised:
-        return np.full(len(raw.norm), np.nan)
-    inverse = np.nan_to_num(raw.inverse_root @ raw.inverse_root.transpose(0, 2, 1))
-    inverse_norm = np.sqrt(np.linalg.eigvalsh(inverse).max(axis=1, initial=0.0))
-    return np.where(raw.reported.any(axis=1), raw.norm * inverse_norm, np.nan)
+    return np.where(inference.penalised, np.nan, inference.solution.raw.condition)
 
 
 def breusch_pagan(plain: Solution, residuals: Residuals) -> Heteroscedasticity:
@@ -59,7 +50,8 @@ def breusch_pagan(plain: Solution, residuals: Residuals) -> Heteroscedasticity:
     projected = np.einsum("gi,gij->gj", residuals.spread, fit.inverse_root)
     fitted_squares = np.zeros(len(n))
     if cells := fit.fixed_effects:
-        projected -= sums_by(cells.group, len(n), list(cells.offset.T * residuals.cell_spread))
+        for column, offsets in enumerate(cells.offset.T):
+            projected[:, column] -= plain.grouping.sum_cells(offsets * residuals.cell_spread)
         fitted_squares = plain.grouping.sum_cells(residuals.cell_spread**2 * cells.leverage)
     fitted_squares = fitted_squares + (np.where(fit.estimable, projected, 0.0) ** 2).sum(axis=1)
 
