@@ -1,7 +1,7 @@
 """Numbers, counts and names as a reader takes them in at a glance. The views have them in full."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 NO_VALUE = "-"
 # From here on, a number's digits are too many to count, and it gets an exponent.
@@ -53,3 +53,27 @@ def short(value: object, length: int = 60) -> str:
     text = value.hex() if isinstance(value, bytes) else str(value)
     text = " ".join("".join(c if c.isprintable() else " " for c in text[: 4 * length]).split())
     return text if len(text) <= length else text[: length - 3] + "..."
+
+
+def causes(counts: Mapping[str, int], suffix: str = "") -> list[str]:
+    """A sentence for each cause, with how many rows it holds for."""
+    return [f"{count(rows, 'row')}{suffix}: {cause}." for cause, rows in counts.items()]
+
+
+def table(rows: Sequence[Sequence[str]], alignment: str) -> list[str]:
+    """The lines of a table for a terminal. `alignment` has a < or a > for each column."""
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+
+    def padded(cell: str, width: int, side: str) -> str:
+        return format(cell, f"{side}{width + len(cell) - _width(cell)}")
+
+    return ["  " + "  ".join(map(padded, row, widths, alignment)).rstrip() for row in rows]
+
+
+def _width(text: str) -> int:
+    """In a terminal's cells, of which a Chinese character takes two."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)

@@ -4,7 +4,7 @@ import argparse
 from dataclasses import asdict, fields
 from typing import TYPE_CHECKING, Any
 
-from pipeline.cli import text
+from pipeline import formatting
 from pipeline.cli.reply import Reply
 from pipeline.options.config import Config
 from pipeline.options.loading import LoadOptions
@@ -46,7 +46,7 @@ def main(args: argparse.Namespace) -> Reply:
 
 
 def _account(loaded: "Loaded") -> str:
-    rows = text.count(loaded.rows, "row")
+    rows = formatting.count(loaded.rows, "row")
     done = f"{rows} to {loaded.table}" if loaded.action == "appended" else f"{loaded.table} with {rows}"
     columns = [
         (c.name, c.type, "; ".join(filter(None, [c.read_as, f"{c.nulls:,} NULL" if c.nulls else ""])))
@@ -55,7 +55,7 @@ def _account(loaded: "Loaded") -> str:
     lines = [
         f"{loaded.action.capitalize()} {done}, from {_source(loaded.source)}.",
         "",
-        *text.table(columns, "<<<"),
+        *formatting.table(columns, "<<<"),
     ]
     closing = list(loaded.notes)
     if loaded.key:

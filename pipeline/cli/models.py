@@ -5,7 +5,7 @@ import sys
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from pipeline.cli import text
+from pipeline import formatting
 from pipeline.cli.reply import Reply
 from pipeline.cli.run import add_options, given_flags
 from pipeline.errors import InputError
@@ -43,22 +43,23 @@ def predict(args: argparse.Namespace) -> Reply:
 
     options = given_flags(args, SCORING)
     done = api.predict(args.model, args.other, db=args.db, results_db=args.results_db, **options)
-    rows = text.count(done.rows - done.arrived, "row" if args.other else "new row")
+    rows = formatting.count(done.rows - done.arrived, "row" if args.other else "new row")
     lines = [
         f"Scored {rows} into {done.view}, with run {done.run_id} of {done.model}.",
-        *text.causes(done.notes),
+        *formatting.causes(done.notes),
     ]
     if done.arrived:
-        lines.append(f"Scored {text.count(done.arrived, 'row')} again, whose actual value has arrived.")
+        lines.append(f"Scored {formatting.count(done.arrived, 'row')} again, whose actual value has arrived.")
     if done.outdated:
         lines.append(
-            f"Changed in the source or gone from it, until the next run: {text.count(done.outdated, 'row')}."
+            f"Changed in the source or gone from it, until the next run: "
+            f"{formatting.count(done.outdated, 'row')}."
         )
     if live := done.live:
         lines.append(
-            f"Live, over {text.count(live['n'], 'row')} with an actual value: "
-            f"MSE {text.number(live['mse'])}, RMSE {text.number(live['rmse'])}, "
-            f"beside the baseline's {text.number(live['baseline_rmse'])}."
+            f"Live, over {formatting.count(live['n'], 'row')} with an actual value: "
+            f"MSE {formatting.number(live['mse'], 6)}, RMSE {formatting.number(live['rmse'], 6)}, "
+            f"beside the baseline's {formatting.number(live['baseline_rmse'], 6)}."
         )
     return Reply(asdict(done), "\n".join(lines))
 
@@ -87,7 +88,7 @@ def runs(args: argparse.Namespace) -> Reply:
     found = lookup.runs(args.model, args.limit, results_url(args))
     rows = list(map(_run_line, found))
     head = ("run  ", "model", "status", "started (UTC)", "rows", "test RMSE", "seconds", "error")
-    lines = [*text.table([head, *rows], "><<<>>><"), "* is what the model's views show."]
+    lines = [*formatting.table([head, *rows], "><<<>>><"), "* is what the model's views show."]
     data = [facts(entry.run) | {"shown": entry.is_shown, "test_rmse": entry.rmse} for entry in found]
     return Reply({"runs": data}, "\n".join(lines) if found else "There are no runs yet.")
 
@@ -100,9 +101,9 @@ def _run_line(entry: "ListedRun") -> tuple[str, ...]:
         run.status,
         f"{run.started_at:%Y-%m-%d %H:%M}",
         "" if run.rows_read is None else f"{run.rows_read:,}",
-        text.number(entry.rmse),
+        formatting.number(entry.rmse, 6),
         f"{sum(run.seconds.values()):.1f}" if run.seconds else "",
-        text.cut(run.error or "", 70),
+        formatting.short(run.error or "", 70),
     )
 
 

@@ -58,8 +58,12 @@ def test_json_holds_the_figures_unrounded(db, cli):
 
 
 def test_users_text_cannot_steer_the_terminal(sqlite, cli):
-    sqlite.put("t", sales().replace("west", "w\x1b[2Jest"), "id")
-    assert "region[w\\x1b[2Jest]" in cli("run", "--db", sqlite.url, "--table", "t").out
+    frame = sales().replace("west", "w\x1b[2Jest")
+    sqlite.put("t", frame.assign(**{"no\x1b[2Jte": "same"}), "id")
+    out = cli("run", "--db", sqlite.url, "--table", "t").out
+    assert "region[w [2Jest]" in out
+    assert "no\\x1b[2Jte" in out
+    assert "\x1b" not in out
 
 
 def test_a_terminal_gets_a_bar_for_long_work_and_no_log():

@@ -1,0 +1,97 @@
+"""The coefficients that fit on a screen. NAME_coefficients has them all."""
+
+import polars as pl
+
+from pipeline.formatting import count, number, p_value, short, table
+
+# A model with more terms than the first number shows only the second.
+_ALL_TERMS = 16
+_SOME_TERMS = 8
+# A category with more levels than this is a set of fixed effects, which comes last.
+_MANY_LEVELS = 8
+_SEGMENT_COLUMNS = 5
+_TERM_LENGTH = 40
+
+
+def coefficient_lines(coefficients: pl.DataFrame) -> list[str]:
+    """Under --by these are the segments' own, since a pooled slope can be far from every one of them."""
+    pooled = coefficients.filter(segment="")
+    own = coefficients.filter(pl.col("segment") != "")
+    if pooled.is_empty():
+        return []
+    terms = _shown_terms(pooled["term"])
+    if own.is_empty():
+        lines = _of_one_fit(pooled, terms)
+    elif own["segment"].n_unique() <= _SEGMENT_COLUMNS:
+        lines = _of_each_segment(own, terms)
+    else:
+        lines = _across_segments(own, terms)
+    if len(terms) < pooled.height:
+        lines.append(f"  and {pooled.height - len(terms):,} more")
+    return lines
+
+
+def _shown_terms(terms: pl.Series) -> list[str]:
+    """In the formula's order; but many levels come last, and their slopes before their fixed effects."""
+    family = pl.col("term").str.replace_all(r"\[.*?\]", "")
+    has_many_levels = pl.len().over(family) > _MANY_LEVELS
+    is_fixed_effect = has_many_levels & ~family.str.contains(":", literal=True)
+    ordered = terms.to_frame().sort(has_many_levels, is_fixed_effect, maintain_order=True)["term"]
+    return (ordered if len(ordered) <= _ALL_TERMS else ordered.head(_SOME_TERMS)).to_list()
+
+
+def _of_one_fit(coefficients: pl.DataFrame, terms: list[str]) -> list[str]:
+    found = {row["term"]: row for row in coefficients.filter(pl.col("term").is_in(terms)).to_dicts()}
+    rows = [
+        (
+            short(term, _TERM_LENGTH),
+            number(found[term]["estimate"], 6),
+            number(found[term]["std_error"], 4),
+            p_value(found[term]["p_value"]),
+            short(found[term]["note"] or ""),
+        )
+        for term in terms
+    ]
+    return table([("term", "estimate", "std error", "p", ""), *rows], "<>>><")
+
+
+def _of_each_segment(own: pl.DataFrame, terms: list[str]) -> list[str]:
+    segments = own["segment"].unique(maintain_order=True).to_list()
+    shown = own.filter(pl.col("term").is_in(terms)).select("term", "segment", "estimate")
+    estimates = {(term, segment): estimate for term, segment, estimate in shown.iter_rows()}
+    head = ("estimate in segment", *(short(segment, 16) for segment in segments))
+    rows = [
+        (short(term, _TERM_LENGTH), *(number(estimates.get((term, segment)), 6) for segment in segments))
+        for term in terms
+    ]
+    return table([head, *rows], "<" + ">" * len(segments))
+
+
+def _across_segments(own: pl.DataFrame, terms: list[str]) -> list[str]:
+    """The median of each term's estimates, and the segments with the lowest and the highest."""
+    shown = own.filter(pl.col("term").is_in(terms)).drop_nulls("estimate")
+    head = (
+        f"estimate in {count(own['segment'].n_unique(), 'segment')}",
+        "median",
+        "lowest",
+        "",
+        "highest",
+        "",
+    )
+    rows = []
+    for term in terms:
+        ordered = shown.filter(term=term).sort("estimate")
+        if ordered.is_empty():
+            continue
+        estimates, segments = ordered["estimate"], ordered["segment"]
+        rows.append(
+            (
+                short(term, _TERM_LENGTH),
+                number(ordered.select(pl.median("estimate")).item(), 4),
+                number(estimates[0], 4),
+                f"({short(segments[0], 20)})",
+                number(estimates[-1], 4),
+                f"({short(segments[-1], 20)})",
+            )
+        )
+    return table([head, *rows], "<>><><")

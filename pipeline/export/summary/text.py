@@ -1,0 +1,118 @@
+"""The summary's blocks: what was chosen, the drivers, the coefficients, the errors, and what to beware of."""
+
+import textwrap
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import polars as pl
+
+from pipeline.dataset.columns import listed
+from pipeline.evaluate.summary import RunSummary
+from pipeline.export.summary.coefficients import coefficient_lines
+from pipeline.formatting import NO_VALUE, causes, count, number, percent, short, table
+from pipeline.results.figures import ResultTables
+
+_WIDTH = 100
+_FORMULA_LENGTH = 600
+_DRIVERS = 5
+_CAUSES = 3
+_LABELS = {"severe": "Warning", "warning": "Warning", "check": "Check"}
+
+
+def summary_text(
+    summary: RunSummary,
+    figures: ResultTables,
+    effects: Mapping[str, Any] | None = None,
+    rows_read: int | None = None,
+) -> str:
+    """`effects` is the document of that name. `rows_read` is given where --every made periods of the rows."""
+    blocks = (
+        [_wrapped(line) for line in _choices(summary, rows_read)],
+        _drivers(effects or {}),
+        # The built-in forecaster has no formula, and its weights are told in words.
+        coefficient_lines(figures.coefficients) if summary.formula else [],
+        [*_errors(figures.metrics, summary), *map(_wrapped, _accuracy(summary, figures))],
+        [_wrapped(sentence) for sentence in _remarks(summary, figures)],
+    )
+    return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
+def _choices(summary: RunSummary, rows_read: int | None) -> Iterator[str]:
+    yield f"Model: {short(summary.formula, _FORMULA_LENGTH) or 'the built-in forecaster'}"
+    if summary.by:
+        yield f"Segments: {summary.segments:,}, by {', '.join(summary.by)}"
+    rows = summary.rows
+    read = f"{rows.read:,} read"
+    if rows_read is not None:
+        read = f"{count(rows.read, 'period')} made of {rows_read:,} read"
+    forecasts = f", {rows.forecast:,} of them forecasts" if rows.forecast else ""
+    yield (
+        f"Rows: {read}, {rows.fitted:,} fitted, {rows.predicted:,} predicted{forecasts}. "
+        f"Key: {', '.join(summary.key) or 'none'}. Test: {summary.test}."
+    )
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in summary.excluded_columns.items():
+        by_reason.setdefault(reason, []).append(name)
+    if by_reason:
+        yield "Left out: " + "; ".join(f"{listed(names, 8)} ({why})" for why, names in by_reason.items())
+
+
+def _drivers(effects: Mapping[str, Any]) -> list[str]:
+    """A row for each main driver: its importance, how far it moves a prediction on average, and how."""
+    drivers = effects.get("drivers", [])
+    shown = drivers[:_DRIVERS]
+    if not shown:
+        return []
+    rows = [(short(d["input"], 24), percent(d["importance"]), f"±{number(d['effect'])}") for d in shown]
+    head, *starts = table([("driver", "share", "effect"), *rows], "<>>")
+    lines = [head]
+    for start, driver in zip(starts, shown, strict=True):
+        lines.append(_wrapped(f"{start}  {driver['sentence']}", indent=len(head) + 2))
+    if others := len(drivers) - len(shown) + effects["others"]:
+        lines.append(f"  and {others:,} more")
+    return lines
+
+
+def _errors(metrics: pl.DataFrame, summary: RunSummary) -> list[str]:
+    r2 = "R2 in segments" if summary.by else "R2"
+    head = ("error", "rows", "MSE", "RMSE", "baseline RMSE", r2, "WAPE", "baseline WAPE")
+    rows = [
+        (
+            f"live, {row['method']}" if row["split"] == "live" else row["split"],
+            f"{row['n']:,}",
+            *(number(row[name], 6) for name in ("mse", "rmse", "baseline_rmse")),
+            NO_VALUE if row["r2"] is None else f"{row['r2']:z.4f}",
+            *(percent(row[name], 2) for name in ("wape", "baseline_wape")),
+        )
+        for row in metrics.filter(segment="").iter_rows(named=True)
+    ]
+    return table([head, *rows], "<>>>>>>>")
+
+
+def _accuracy(summary: RunSummary, figures: ResultTables) -> Iterator[str]:
+    baseline = f"The baseline is {summary.baseline}."
+    if summary.plain:
+        yield f"{baseline} The plain additive model's test RMSE is {number(summary.plain.test_rmse, 6)}."
+    else:
+        yield baseline
+
+
+def _remarks(summary: RunSummary, figures: ResultTables) -> Iterator[str]:
+    for finding in summary.findings:
+        yield f"{_LABELS[finding.severity]}: {finding.text}"
+    for sentences in (causes(summary.notes), causes(summary.not_fitted, " not fitted")):
+        yield from sentences[:_CAUSES]
+        if rarer := len(sentences[_CAUSES:]):
+            yield f"--json lists {count(rarer, 'rarer cause')}."
+    if dropped := figures.coefficients.filter(pl.col("estimate").is_null(), segment="")["term"].to_list():
+        yield f"Without an estimate, since other terms repeat them: {listed(map(short, dropped), 3)}."
+    if figures.costs.height:
+        _, steps, cost = figures.costs.row(-1)
+        yield f"Gradient descent converged in {steps:,} steps, to a cost of {number(cost, 6)}."
+    yield from summary.remarks
+
+
+def _wrapped(sentence: str, indent: int = 2) -> str:
+    return textwrap.fill(
+        sentence, _WIDTH, subsequent_indent=" " * indent, break_long_words=False, break_on_hyphens=False
+    )
