@@ -10,6 +10,8 @@ from pipeline.score.error_sums import ErrorSums
 
 # A sum of squares about the mean that is under this share of the mean's own is only rounding.
 _ROUNDING = 1e-28
+# So is one under this share of the sum of squares about the centre, from which it was subtracted.
+_CANCELLATION = 1e-10
 
 
 def metrics_table(
@@ -23,6 +25,7 @@ def metrics_table(
         mae  = Σw |e| / Σw         wape = Σw |e| / Σw |actual|
         bias = Σw e / Σw
 
+    The mean is that of the row's own segment, so that differences between segments earn no credit.
     Without `about_mean`, R² takes the mean to be zero, as R does for a model without an intercept.
     """
     if isinstance(centres, Model):
@@ -56,20 +59,11 @@ def metrics_table(
 
 
 def _total_squares(sums: ErrorSums, centres: SegmentCentres, about_mean: bool) -> Floats:
-    """Σw (actual - mean)² for the whole table, then for each segment. With d = actual - centre:
-
-    within a segment: Σw d² - (Σw d)² / Σw
-    the whole table:  the sum over segments of that, and of Σw (segment's mean - table's mean)²
-    """
+    """Σw (actual - mean)² = Σw d² - (Σw d)² / Σw, with d = actual - centre: in all, then in each segment."""
     weight = np.where(sums.weight > 0, sums.weight, 1.0)
     mean = centres.values + sums.offset / weight
-    rounding = _ROUNDING * weight * mean**2
-    within = sums.offset_squared - sums.offset**2 / weight
-    within[within < rounding] = 0.0
+    squares = sums.offset_squared - sums.offset**2 / weight
+    squares[squares < _ROUNDING * weight * mean**2 + _CANCELLATION * sums.offset_squared] = 0.0
     if not about_mean:
-        about_zero = within + sums.weight * mean**2
-        return np.append(about_zero.sum(), about_zero[:-1])
-    table_mean = (sums.weight * mean).sum() / (sums.weight.sum() or 1.0)
-    between = sums.weight * (mean - table_mean) ** 2
-    between[between < rounding] = 0.0
-    return np.append((within + between).sum(), within[:-1])
+        squares += np.where(sums.size > 0, sums.weight * mean**2, 0.0)
+    return np.append(squares.sum(), squares[:-1])

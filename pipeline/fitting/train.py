@@ -10,6 +10,7 @@ from pipeline.dataset.rows import Batch, Dataset, RowFilter
 from pipeline.fitting.accumulate import CrossProducts, Training, encode
 from pipeline.fitting.grouping import Grouping, Portion
 from pipeline.fitting.learn_design import TooFewRows, learn_encoder
+from pipeline.fitting.smearing import with_smearing
 from pipeline.fitting.solve import Solution, join, solve
 from pipeline.linalg.arrays import Floats, sums_by
 from pipeline.model.encoder import Encoder, Segments
@@ -45,12 +46,15 @@ def train(rows: Dataset, spec: ModelSpec, segments: Segments, row_filter: RowFil
             f"{rows.columns.owner} has fewer usable rows ({pooled.rows[0]:,.0f}) than the model has terms "
             f"({encoder.design.width + effects:,}). Name fewer, with --features or --formula."
         )
-    if spec.ridge or formula.target.function:
-        solutions = _from_residuals(training, solutions, spec)
+    if spec.ridge:
+        solutions = _from_residuals(training, solutions)
     names = rows.columns.names([formula.target.column, *formula.inputs, *segments.by, spec.weights])
     fits = solutions.map(lambda solution: solution.fit)
     columns = Columns("the model", (rows.columns[name] for name in names))
-    return Trained(training, solutions, Model(columns, encoder, fits.pooled, fits.segmented))
+    model = Model(columns, encoder, fits.pooled, fits.segmented, floor=spec.floor)
+    if model.is_log:
+        model = with_smearing(model, training)
+    return Trained(training, solutions, model)
 
 
 def solve_all(training: Training, spec: ModelSpec) -> PerFit[Solution]:
@@ -73,17 +77,15 @@ def solve_all(training: Training, spec: ModelSpec) -> PerFit[Solution]:
     return PerFit(solve_one(pooled, groupings.pooled), join(solutions, groupings.segmented))
 
 
-def _from_residuals(training: Training, solutions: PerFit[Solution], spec: ModelSpec) -> PerFit[Solution]:
-    """What only the rows can tell: the smearing factor, and a ridge fit's effective degrees of freedom."""
+def _from_residuals(training: Training, solutions: PerFit[Solution]) -> PerFit[Solution]:
+    """What only the rows can tell: a ridge fit's effective degrees of freedom."""
     fits = solutions.map(lambda solution: solution.fit)
     of_batch = partial(_residual_sums, training.encoder, training.row_filter, fits)
 
     def completed(solution: Solution, sums: Floats) -> Solution:
-        fit, (squares, smeared, leverage) = solution.fit, sums
-        if training.encoder.design.formula.target.function:
-            fit = replace(fit, smearing=smeared / fit.weight)
-        if spec.ridge:
-            fit = replace(fit, df_resid=fit.rows - leverage, variance=squares / (fit.rows - leverage))
+        squares, leverage = sums
+        df_resid = solution.fit.rows - leverage
+        fit = replace(solution.fit, df_resid=df_resid, variance=squares / df_resid)
         return replace(solution, fit=fit)
 
     return solutions.map(completed, training.rows.map_reduce(of_batch, PerFit.__add__))
@@ -97,7 +99,7 @@ def _residual_sums(
     def of_fit(fit: Fit, by_segment: bool) -> Floats:
         sample = encoded.sample(chosen, by_segment)
         residual = sample.response - fit.predict(sample)
-        values = [sample.weighted(v) for v in (residual**2, np.exp(residual), fit.leverage(sample)[0])]
+        values = [sample.weighted(v) for v in (residual**2, fit.leverage(sample)[0])]
         return sums_by(sample.group, len(fit.solved), values).T
 
     return fits.map(of_fit, fits.by_segment)

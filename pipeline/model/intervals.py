@@ -10,7 +10,7 @@ from pipeline.model.encoder import EncodedBatch
 
 
 @dataclass(frozen=True, kw_only=True)
-class Estimate:
+class RowEstimates:
     """What least squares says of each row, on the scale of the response. Arrays have one entry a row."""
 
     fit: Ints | int  # which fit predicts the row: an index into `FitFigures`
@@ -20,6 +20,7 @@ class Estimate:
     variance: Floats | float  # s², of a residual of weight 1
     t_quantile: Floats | float  # t(0.975, df)
     smearing: Floats | float  # Duan's factor for a log target, else 1
+    rounding: Floats  # how far the arithmetic alone may miss
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +37,7 @@ class IntervalMethod(Protocol):
     name: ClassVar[str]  # as --interval spells it
     symmetric: ClassVar[bool]  # whether both margins are the same on the response's scale
 
-    def margins(self, encoded: EncodedBatch, estimate: Estimate) -> Margins: ...
+    def margins(self, encoded: EncodedBatch, estimate: RowEstimates) -> Margins: ...
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class ClassicInterval:
     name: ClassVar[str] = "classic"
     symmetric: ClassVar[bool] = True
 
-    def margins(self, encoded: EncodedBatch, estimate: Estimate) -> Margins:
+    def margins(self, encoded: EncodedBatch, estimate: RowEstimates) -> Margins:
         margin = estimate.t_quantile * np.sqrt(estimate.variance * (1 / estimate.weight + estimate.leverage))
+        margin = np.maximum(margin, estimate.rounding)
         return Margins(below=margin, above=margin)

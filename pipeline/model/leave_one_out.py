@@ -6,7 +6,7 @@ import numpy as np
 
 from pipeline.linalg.arrays import Floats, Mask
 from pipeline.model.encoder import EncodedBatch
-from pipeline.model.intervals import Estimate
+from pipeline.model.intervals import RowEstimates
 from pipeline.model.model import POOLED, Model
 
 # A row whose hat value is this close to 1 has a term to itself, and no other row predicts it.
@@ -17,47 +17,62 @@ _ALONE = 1e-9
 class LeaveOneOut:
     """Arrays have one entry a row, which means something only where it is `tested`."""
 
-    tested: Mask  # the fitted rows that the others determine
-    estimate: Estimate  # `Model.with_interval` makes a prediction of it
+    tested: Mask  # the rows with a target that the others determine
+    alone: Mask  # the fitted rows that the others do not determine, or too barely for these formulas
+    estimate: RowEstimates  # `Model.with_interval` makes a prediction of it
     baseline: Floats  # the mean target of the segment's other rows
 
 
-def leave_one_out(model: Model, encoded: EncodedBatch, estimate: Estimate) -> LeaveOneOut:
+def leave_one_out(model: Model, encoded: EncodedBatch, estimate: RowEstimates) -> LeaveOneOut:
     """From the `estimate` of `Model.score`. With residual e, weight w, leverage h and total weight W:
 
     e(-i)        = e / (1 - w h)
     h(-i)        = h / (1 - w h)
     s²(-i)       = (df s² - w e e(-i)) / (df - 1)
-    smearing(-i) = (W smearing - w exp(e)) / (W - w)
+    smearing(-i) = (W smearing - w exp(e) smearing_share) / (W - w)
+
+    A row that took no part in the fit, such as a zero under a log target, keeps its estimate.
     """
-    figures, weight = model.figures, estimate.weight
-    response = encoded.inputs.response - model.encoder.design.target_centre
-    residual = response - estimate.centred
+    figures = model.figures
+    fitted = encoded.inputs.usable
+    weight = estimate.weight
+    residual = encoded.inputs.response - model.encoder.design.target_centre - estimate.centred
+    df_resid = figures.df_resid[estimate.fit]
+    df_without = df_resid - 1
+    t_quantile = figures.t_quantile_without_a_row[estimate.fit]
+    if not fitted.all():
+        weight = np.where(fitted, weight, 0.0)
+        residual = np.where(fitted, residual, 0.0)
+        df_without = np.where(fitted, df_without, df_resid)
+        t_quantile = np.where(fitted, t_quantile, estimate.t_quantile)
+
     one_less_hat = 1 - weight * estimate.leverage
     deleted_residual = residual / one_less_hat
-
-    df_resid = figures.df_resid[estimate.fit]
     # Rounding can take an exact fit's sum just below zero.
     deleted_sse = np.maximum(df_resid * estimate.variance - weight * residual * deleted_residual, 0)
 
     smearing = estimate.smearing
     if model.is_log:
         total_weight = figures.weight[estimate.fit]
-        smearing = (total_weight * smearing - weight * np.exp(residual)) / (total_weight - weight)
+        share = 1.0 if model.smearing_share is None else model.smearing_share[estimate.fit]
+        smearing = (total_weight * smearing - weight * np.exp(residual) * share) / (total_weight - weight)
 
-    deleted = Estimate(
+    deleted = RowEstimates(
         fit=estimate.fit,
-        centred=response - deleted_residual,
+        centred=estimate.centred + (residual - deleted_residual),
         leverage=estimate.leverage / one_less_hat,
-        weight=weight,
-        variance=deleted_sse / (df_resid - 1),
-        t_quantile=figures.t_quantile_without_a_row[estimate.fit],
+        weight=estimate.weight,
+        variance=deleted_sse / df_without,
+        t_quantile=t_quantile,
         smearing=smearing,
+        rounding=estimate.rounding / one_less_hat,
     )
+    alone = fitted & ~(one_less_hat > _ALONE)
     return LeaveOneOut(
-        tested=encoded.inputs.usable & (one_less_hat > _ALONE),
+        tested=encoded.inputs.measured & ~alone & ~np.isnan(estimate.centred),
+        alone=alone,
         estimate=deleted,
-        baseline=_mean_of_the_others(model, encoded, weight),
+        baseline=_mean_of_the_others(model, encoded, estimate.weight),
     )
 
 

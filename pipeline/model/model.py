@@ -13,12 +13,14 @@ from pipeline.linalg.distributions import t_quantile
 from pipeline.model.encoder import EncodedBatch, Encoder, RegressionData
 from pipeline.model.fit import Fit
 from pipeline.model.inputs import Causes, flag, none_of
-from pipeline.model.intervals import ClassicInterval, Estimate, IntervalMethod
+from pipeline.model.intervals import ClassicInterval, IntervalMethod, RowEstimates
 from pipeline.model.per_fit import PerFit
 from pipeline.model.prediction import Prediction, SegmentCentres
 
 # Where `FitFigures` has the pooled fit: last, which is also where the code of an unknown segment points.
 POOLED = -1
+# No margin is under this share of the fitted response's size, or rounding would put an exact fit outside.
+ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,20 +61,26 @@ class FitFigures:
 class Scores:
     """A partition's predictions, what they were made from, and the notes that go with them."""
 
-    estimate: Estimate
+    estimate: RowEstimates
     prediction: Prediction
     notes: Causes
 
 
 @dataclass(frozen=True)
 class Model:
-    """`columns` describes the source's columns that the model reads."""
+    """`columns` describes the source's columns that the model reads.
+
+    `smearing_share` is, in the order of `figures`, the part of Duan's factor that remains once the rows that
+    have no logarithm are counted. The fits' `smearing` already includes it. None stands for all ones.
+    """
 
     columns: Columns
     encoder: Encoder
     pooled: Fit
     segmented: Fit | None
     interval: IntervalMethod = field(default_factory=ClassicInterval)
+    floor: float | None = None
+    smearing_share: Floats | None = None
 
     @property
     def fits(self) -> PerFit[Fit]:
@@ -83,8 +91,13 @@ class Model:
         return self.encoder.design.formula.target.is_log
 
     @property
+    def target_offset(self) -> int:
+        """What a log target adds before the logarithm: 1 for log1p, else 0."""
+        return self.encoder.design.formula.target.offset
+
+    @property
     def has_symmetric_intervals(self) -> bool:
-        return self.interval.symmetric and not self.is_log
+        return self.interval.symmetric and not self.is_log and self.floor is None
 
     @cached_property
     def figures(self) -> FitFigures:
@@ -132,7 +145,7 @@ class Model:
         flag(notes, "the fitted rows do not determine this combination of values", ~determined)
         centred[~determined] = np.nan
 
-        estimate = Estimate(
+        estimate = RowEstimates(
             fit=which,
             centred=centred,
             leverage=leverage,
@@ -140,6 +153,7 @@ class Model:
             variance=self.figures.variance[which],
             t_quantile=self.figures.t_quantile[which],
             smearing=self.figures.smearing[which],
+            rounding=self._rounding(centred),
         )
         prediction = self.with_interval(encoded, estimate)
         overflow = complete & determined & ~np.isfinite(prediction.value)
@@ -153,6 +167,11 @@ class Model:
         So it also gives a value to a row that the fitted rows do not determine, where `score` gives none.
         """
         return self.on_target_scale(self.centred(encoded), self.figures.smearing[self.fit_of(encoded)])
+
+    def slope(self, predicted: Floats) -> Floats:
+        """d prediction / d x'b for each row, so that X' slope is the gradient of the predictions' total."""
+        slope = predicted + self.target_offset if self.is_log else np.ones_like(predicted)
+        return slope if self.floor is None else np.where(predicted <= self.floor, 0.0, slope)
 
     def centred(self, encoded: EncodedBatch) -> Floats:
         """x'b: each row's fitted response, less the design's `target_centre`. NaN if an input is faulty."""
@@ -180,21 +199,29 @@ class Model:
         ]
 
     def on_target_scale(self, centred: Floats, smearing: Floats | float) -> Floats:
-        """The target's expected value: the response itself, or for a log target exp(response) * smearing."""
-        response = centred + self.encoder.design.target_centre
-        offset = self.encoder.design.formula.target.offset
-        return np.exp(response) * smearing - offset if self.is_log else response
+        """The prediction: the response, or for a log target exp(response) * smearing - offset; floored."""
+        value = self._unfloored(centred, smearing)
+        return value if self.floor is None else np.maximum(value, self.floor)
 
-    def with_interval(self, encoded: EncodedBatch, estimate: Estimate) -> Prediction:
+    def with_interval(self, encoded: EncodedBatch, estimate: RowEstimates) -> Prediction:
         """The estimate and its interval, on the target's scale."""
-        value = self.on_target_scale(estimate.centred, estimate.smearing)
+        value = self._unfloored(estimate.centred, estimate.smearing)
         margins = self.interval.margins(encoded, estimate)
-        if not self.is_log:
-            return Prediction(value=value, above=margins.above, below=margins.below)
-        # The interval's ends are quantiles, which need no smearing.
-        high = self.on_target_scale(estimate.centred + margins.above, smearing=1.0)
-        low = self.on_target_scale(estimate.centred - margins.below, smearing=1.0)
-        return Prediction(value=value, above=high - value, below=value - low)
+        above, below = margins.above, margins.below
+        if self.is_log:
+            # The interval's ends are quantiles, which need no smearing.
+            above = np.maximum(self._unfloored(estimate.centred + above, smearing=1.0) - value, 0)
+            below = np.maximum(value - self._unfloored(estimate.centred - below, smearing=1.0), 0)
+        return Prediction(value=value, above=above, below=below).at_least(self.floor)
+
+    def _unfloored(self, centred: Floats, smearing: Floats | float) -> Floats:
+        response = centred + self.encoder.design.target_centre
+        return np.exp(response) * smearing - self.target_offset if self.is_log else response
+
+    def _rounding(self, centred: Floats) -> Floats:
+        # A logarithm's error is the target's relative one.
+        typical = 1.0 if self.is_log else abs(self.figures.mean[POOLED])
+        return ROUNDING * (np.abs(centred) + (abs(self.encoder.design.target_centre) + typical))
 
     def _weight(self, encoded: EncodedBatch, which: Ints | int) -> Floats | float:
         """Each row's weight. A row without one is taken to have the mean weight of its fit."""

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from pipeline.linalg.arrays import Floats
 
 
@@ -16,6 +18,18 @@ class Prediction:
     value: Floats
     above: Floats
     below: Floats
+
+    def at_least(self, floor: float | None) -> "Prediction":
+        """With the value, and each end of the interval, raised to `floor` where it is lower."""
+        if floor is None:
+            return self
+        value = np.maximum(self.value, floor)
+        lift = value - self.value
+        below = np.minimum(self.below, value - floor)
+        # A reader computes value - below, and rounding must not take that under the floor.
+        too_low = np.flatnonzero(value - below < floor)
+        below[too_low] = np.nextafter(below[too_low], 0)
+        return Prediction(value=value, above=np.maximum(self.above - lift, 0), below=below)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -116,7 +116,7 @@ def _assess(folder: Path, model: Model, carried: Sequence[str], time: str | None
         tally=tally,
         unfit=counted(encoded.inputs.unfit),
         lowest=float(np.fmin.reduce(encoded.inputs.actual, initial=np.inf)),
-        train=error_sums(model, encoded, fitted, scores.prediction),
+        train=error_sums(model, encoded, encoded.inputs.measured, scores.prediction),
         loo_errors=error_sums(model, encoded, loo.tested, loo_prediction, loo.baseline),
         residuals=residuals,
     )

@@ -72,7 +72,7 @@ def prediction_rows(
 
     A `symmetric` interval is stored as one margin. `typical` is a usual value of the target.
     """
-    own = [batch.raw(name).alias(carried_field(i)) for i, name in enumerate(carried)]
+    own = [batch.exact(name).alias(carried_field(i)) for i, name in enumerate(carried)]
     numbers = {
         "actual": actual,
         "predicted": prediction.value,

@@ -45,7 +45,16 @@ def test_leave_one_out_equals_refitting(fit, monkeypatch, formula, weights, by):
     groups = frame.groupby(by) if by else [("", frame)]
     segments = {name: refitted(rows, formula, weights) for name, rows in groups}
     for name, rows in (segments | {"": pd.concat(segments.values())}).items():
-        assert_metrics(metrics(result, "test", name), judged(rows, weights))
+        expected = judged(rows, weights)
+        if by and not name:
+            within = [
+                sm.WLS(part["y"], np.ones(len(part)), part[weights] if weights else 1.0).fit().ssr
+                for part in segments.values()
+            ]
+            expected["r2"] = 1 - expected["mse"] * (rows[weights].sum() if weights else len(rows)) / sum(
+                within
+            )
+        assert_metrics(metrics(result, "test", name), expected)
 
 
 def test_leave_one_out_of_a_log_target_smears_with_the_other_rows_residuals(fit):

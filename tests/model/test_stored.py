@@ -16,7 +16,13 @@ from pipeline.prepare.segments import find_segments
 from tests.fitting.oracle import Oracle, close, seeded
 
 CODE = "__import__('pathlib').Path('ran').touch()"
-RICH = {"formula": "log(y) ~ x + g + C(sku)", "by": ("shop",), "weights": "w", "missing": "mean"}
+RICH = {
+    "formula": "log(y) ~ x + g + C(sku)",
+    "by": ("shop",),
+    "weights": "w",
+    "missing": "mean",
+    "floor": 45.0,
+}
 
 
 @pytest.fixture
@@ -54,6 +60,15 @@ def test_a_model_read_back_predicts_the_same_bits(trained, options):
     assert np.isfinite(scored(again, rows)).mean() > 0.9
     np.testing.assert_array_equal(scored(again, rows), scored(model, rows))
     assert to_json(again) == to_json(model)
+
+
+def test_large_arrays_are_packed_and_read_back_the_same(trained, monkeypatch):
+    model, rows = trained(**RICH)
+    monkeypatch.setattr("pipeline.model.stored.PACKED_NUMBERS", 3)
+    text = to_json(model)
+    fit = json.loads(text)["segmented"]
+    assert {type(fit["factor"]), type(fit["cells"]["offset"])} == {str}
+    np.testing.assert_array_equal(scored(from_json(text), rows), scored(model, rows))
 
 
 def test_the_documented_recipe_gives_the_prediction_and_its_interval(rows_of):
@@ -109,4 +124,4 @@ def test_a_damaged_model_is_refused_or_harmless(trained):
 
 def test_a_newer_format_asks_for_an_upgrade():
     with pytest.raises(InputError, match="newer version"):
-        from_json('{"format": 2}')
+        from_json('{"format": 3}')
