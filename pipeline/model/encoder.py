@@ -62,6 +62,7 @@ class EncodedBatch:
     inputs: Inputs
     segment: Ints  # -1 for one that is not known
     segments: int
+    codes: dict[Variable, Ints]  # each category's level, or -1
     _all: RegressionData
 
     def sample(self, chosen: Mask, by_segment: bool) -> RegressionData:
@@ -116,7 +117,7 @@ class Encoder:
             response=inputs.response - design.target_centre,
             weight=inputs.weight,
         )
-        return EncodedBatch(inputs, self.segments.of(batch), len(self.segments), everything)
+        return EncodedBatch(inputs, self.segments.of(batch), len(self.segments), codes, everything)
 
     def notes(self, encoded: EncodedBatch) -> Causes:
         """What to know of a row that does get a prediction: a stand-in, or an input far out of range."""
