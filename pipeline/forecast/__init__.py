@@ -1,0 +1,1 @@
+"""The built-in forecaster, and the rolling backtests that every model with a horizon gets."""
