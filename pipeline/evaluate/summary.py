@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from pipeline.evaluate.finding import Finding, worst_first
+from pipeline.evaluate.forecast_summary import ForecastSummary
 from pipeline.evaluate.plain import PlainModel
 from pipeline.prepare.plan import Plan
 from pipeline.prepare.split import THE_MEAN
@@ -37,6 +38,7 @@ class RunSummary:
     remarks: tuple[str, ...]
     findings: tuple[Finding, ...]  # the worst first
     plain: PlainModel | None = None  # only in the run that chose another model
+    forecast: ForecastSummary | None = None
 
     @classmethod
     def of(
@@ -105,6 +107,7 @@ class RunSummary:
             "test": self.test,
             "baseline": self.baseline,
             "plain": self.plain.to_document() if self.plain else None,
+            "forecast": self.forecast and self.forecast.to_document(),
             "remarks": self.remarks,
             "warnings": self.warnings,
             "findings": [{"severity": f.severity, "code": f.code, "text": f.text} for f in self.findings],
@@ -133,6 +136,9 @@ class RunSummary:
             not_fitted=document["not_fitted"],
             test=document["test"],
             baseline=document["baseline"],
+            forecast=ForecastSummary.from_document(document["forecast"])
+            if document.get("forecast")
+            else None,
             remarks=tuple(document["remarks"]),
             findings=_read_findings(document),
             plain=PlainModel.from_document(document["plain"]) if document.get("plain") else None,

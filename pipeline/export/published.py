@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 from pipeline.db.database import Database
+from pipeline.errors import InputError
+from pipeline.forecast.model import AnyModel
 from pipeline.model.model import Model
 from pipeline.results.figures import ResultTables
 from pipeline.results.history import Run
@@ -17,7 +19,7 @@ class Published:
     store: ResultStore
     run: Run
     figures: ResultTables
-    model: Model
+    any_model: AnyModel
     layout: Layout
     predictions: str
 
@@ -29,10 +31,20 @@ class Published:
             store=store,
             run=record.run,
             figures=record.figures,
-            model=store.model(record.run),
+            any_model=store.model(record.run),
             layout=stored.layout,
             predictions=stored.select,
         )
+
+    @property
+    def model(self) -> Model:
+        """The regression, for an export that writes out its formula."""
+        if not isinstance(self.any_model, Model):
+            raise InputError(
+                f"{self.run.model} uses the built-in forecaster, which has no formula for this format to "
+                "express. Export it with --format csv or json, or run it with a --formula."
+            )
+        return self.any_model
 
     @property
     def database(self) -> Database:

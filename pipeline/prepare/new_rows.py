@@ -9,6 +9,7 @@ from pipeline.dataset.columns import Columns
 from pipeline.dataset.rows import Batch, Dataset
 from pipeline.errors import InputError
 from pipeline.model.model import Model
+from pipeline.model.roles import HasRoles, roles_of
 from pipeline.options.job import Job
 from pipeline.prepare.profile import settle_dates
 from pipeline.prepare.segments import find_segments
@@ -18,41 +19,42 @@ from pipeline.prepare.timeline import period_of
 from pipeline.prepare.unique import repeated_value
 
 
-def needed_columns(model: Model, columns: Columns) -> tuple[str, ...]:
+def needed_columns(model: Model | HasRoles, columns: Columns) -> tuple[str, ...]:
     """Those of `columns` that the model reads. The target and the weights may be absent."""
-    reader = model.encoder.reader
-    formula = reader.formula
-    optional = [name for name in (formula.target.column, reader.weights) if name and columns.get(name)]
-    numbers = [v.column for v in formula.variables if not v.categorical and not v.of_date]
-    for column in (columns[name] for name in (*numbers, *optional)):
+    roles = roles_of(model)
+    optional = [name for name in (roles.target, roles.weights) if name and columns.get(name)]
+    for column in (columns[name] for name in (*roles.numbers, *optional)):
         if not column.is_numeric:
             raise InputError(
                 f"the model takes {column.name} for a number, and {columns.owner} has {column.kind} there."
             )
-    return columns.names([*formula.inputs, *model.encoder.segments.by, *optional])
+    return columns.names([*roles.inputs, *roles.segments.by, *optional])
 
 
-def with_dates(model: Model, rows: Dataset, given: str | None) -> Dataset:
+def with_dates(model: Model | HasRoles, rows: Dataset, given: str | None) -> Dataset:
     """Text dates are read as they were in the fit, unless that fails or a format is `given`."""
-    dated = [v.column for v in model.encoder.design.formula.variables if v.of_date]
-    known = {} if given else {rows.columns[name].name: model.columns[name].date_format for name in dated}
-    return settle_dates(rows, rows.columns.names(dated), given, known)
+    roles = roles_of(model)
+    known = (
+        {} if given else {rows.columns[name].name: roles.columns[name].date_format for name in roles.dates}
+    )
+    return settle_dates(rows, rows.columns.names(roles.dates), given, known)
 
 
-def in_periods(model: Model, rows: Dataset, job: Job) -> Dataset:
+def in_periods(model: Model | HasRoles, rows: Dataset, job: Job) -> Dataset:
     """For an `--every` model. A segment keeps the spelling that its stored predictions have."""
     assert job.time
     assert job.every
     rows, found = settle_dates(rows, [job.time], job.date_format), find_segments(rows, job.by)
-    fitted, formula = model.encoder.segments.levels, model.encoder.design.formula
+    roles = roles_of(model)
+    fitted = roles.segments.levels
     codes = (fitted.code(level[0]) for level in found.levels.spellings)
     spellings = tuple(
         level if code < 0 else (fitted.spellings[code][0], *level)
         for level, code in zip(found.levels.spellings, codes, strict=True)
     )
     segments = replace(found, levels=replace(found.levels, spellings=spellings))
-    inputs = [name for name in formula.inputs if name not in (*job.by, job.time)]
-    return clean_series(rows, replace(job, horizon=0), segments, formula.target.column, inputs).rows
+    inputs = [name for name in roles.inputs if name not in (*job.by, job.time)]
+    return clean_series(rows, replace(job, horizon=0), segments, roles.target, inputs).rows
 
 
 def check_periods(rows: Dataset, job: Job) -> None:

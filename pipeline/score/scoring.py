@@ -1,6 +1,7 @@
 """Predicts a plan's rows, and the periods of its horizon."""
 
 from pipeline.dataset.sorting import sort
+from pipeline.dataset.spool import Part
 from pipeline.model.model import Model
 from pipeline.prepare.plan import Plan
 from pipeline.score.assess import Assessment, assess, score_new
@@ -10,9 +11,13 @@ from pipeline.score.predictions import Predictions, carried_field
 def score(model: Model, plan: Plan) -> tuple[Predictions, Assessment]:
     """The rows to store, and the sums that the same pass gathered for the evaluation."""
     assessment = assess(plan.rows, model, plan.carried, plan.time)
-    by_key = [carried_field(i) for i in range(len(plan.key))]
-    parts = sort(plan.rows.spool, assessment.parts, by_key) if by_key else assessment.parts
+    parts = in_key_order(plan, assessment.parts)
     if not plan.future:
         return Predictions(parts, assessment.tally), assessment
     forecast = score_new(plan.future, model, plan.carried, forecast=True)
     return Predictions(parts + forecast.parts, assessment.tally + forecast.tally), assessment
+
+
+def in_key_order(plan: Plan, parts: list[Part]) -> list[Part]:
+    by_key = [carried_field(i) for i in range(len(plan.key))]
+    return sort(plan.rows.spool, parts, by_key) if by_key else parts
