@@ -1,5 +1,6 @@
 """Either kind of model as JSON. docs/forecasting.md describes the forecaster's keys."""
 
+from collections.abc import Callable
 from typing import Any, get_args
 
 import numpy as np
@@ -25,7 +26,11 @@ def to_json(model: AnyModel) -> str:
 
 
 def from_json(text: str) -> AnyModel:
-    return stored.loads(text, {stored.KIND: stored.from_document, KIND: _from_document})
+    readers: dict[str, Callable[[dict[str, Any]], AnyModel]] = {
+        stored.KIND: stored.from_document,
+        KIND: _from_document,
+    }
+    return stored.loads(text, readers)
 
 
 def _to_document(model: Forecaster) -> dict[str, Any]:
