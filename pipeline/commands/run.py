@@ -2,7 +2,7 @@
 
 from pipeline.commands.context import RunContext, computing, run_context
 from pipeline.commands.continuity import check_same_meaning, continue_from
-from pipeline.commands.methods import method_for
+from pipeline.commands.methods import compute
 from pipeline.dataset.spool import Spool
 from pipeline.extract.scan import extract
 from pipeline.extract.source import reflect
@@ -35,8 +35,5 @@ def _stages(request: RunRequest, context: RunContext, run: ActiveRun, spool: Spo
     if unchanged:
         return run.keep(plan)
     with stage("fit"):
-        method = method_for(plan)
-        fitted = method.fit(plan)
-        predictions, sums = method.score(fitted, plan)
-        evaluation = method.evaluate(fitted, plan, predictions, sums, last.profile if last else {})
-    return run.publish_if(job.require, plan, fitted.model, predictions, continue_from(last, job, evaluation))
+        model, predictions, evaluation = compute(plan, last.profile if last else {})
+    return run.publish_if(job.require, plan, model, predictions, continue_from(last, job, evaluation))

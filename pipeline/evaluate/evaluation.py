@@ -1,6 +1,8 @@
 """All that a run publishes beside its model and its predictions."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
@@ -17,6 +19,8 @@ class Evaluation:
     metrics: pl.DataFrame
     coefficients: pl.DataFrame
     diagnostics: pl.DataFrame
+    drivers: pl.DataFrame = field(default_factory=pl.DataFrame)
+    documents: Mapping[str, Any] = field(default_factory=dict)  # stored by name, as JSON, beside the model
     summary: RunSummary
     profile: DriftProfile = field(default_factory=dict)  # what the next run measures its drift from
     costs: list[tuple[int, float]] = field(default_factory=list)  # gradient descent's, by iteration
