@@ -1,12 +1,13 @@
 """Reads one sheet of a workbook into a grid."""
 
 import datetime
-import fnmatch
 import io
+import posixpath
 import re
 import unicodedata
 import zipfile
 import zlib
+from xml.etree import ElementTree
 
 import polars as pl
 from python_calamine import (
@@ -19,13 +20,14 @@ from python_calamine import (
 )
 
 from pipeline.errors import InputError, did_you_mean
-from pipeline.load.grid import MAX_BYTES, Grid, check_size, column_letter
+from pipeline.load.grid import MAX_BYTES, Grid, check_size
 
 _ZIP = b"PK\x03\x04"
 SIGNATURES = (_ZIP, b"\xd0\xcf\x11\xe0")
 
 _TYPED = (int, float, datetime.date)
-_UNCOMPUTED = re.compile(rb'<c r="([A-Z]+)(\d+)"(?: s="\d+")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
+_BOOK, _LINKS = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
+_FORMULA = re.compile(rb"[<:]f[ />]")
 
 
 def read(data: bytes, name: str | None, notes: list[str]) -> tuple[Grid, str]:
@@ -37,9 +39,9 @@ def read(data: bytes, name: str | None, notes: list[str]) -> tuple[Grid, str]:
             sheet = _only_table(book, notes) if name is None else _named(book, name)
             grid = _grid(sheet)
         if data.startswith(_ZIP):
-            _check_computed(data, grid)
+            _check_computed(data, sheet.name)
         return grid, sheet.name
-    except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
+    except (CalamineError, ElementTree.ParseError, KeyError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(
             f"the file is no readable workbook ({error}). Save it again as xlsx or CSV, with no password."
         ) from None
@@ -51,18 +53,36 @@ def _check_unpacked_size(data: bytes) -> None:
             raise InputError(f"the workbook unpacks to more than {MAX_BYTES >> 30} GiB. Save it as CSV.")
 
 
-def _check_computed(data: bytes, grid: Grid) -> None:
-    """A script can save a formula without its value, which the reader cannot tell from an empty cell."""
-    columns = {column_letter(position).encode(): cells for position, cells in enumerate(grid.text)}
+def _check_computed(data: bytes, sheet: str) -> None:
+    """A script saves a formula with no value, or with 0 and a request to calculate it on opening."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        for member in fnmatch.filter(archive.namelist(), "xl/worksheets/*.xml"):
-            for found in _UNCOMPUTED.finditer(archive.read(member)):
-                letter, row = found[1], int(found[2])
-                if letter in columns and row <= len(grid.rows) and columns[letter][row - 1] is None:
-                    raise InputError(
-                        f"cell {letter.decode()}{row} has a formula that was saved without its value. "
-                        "Open the workbook in a spreadsheet program, and save it again."
-                    )
+        if _BOOK not in archive.namelist():
+            return
+        book = ElementTree.fromstring(archive.read(_BOOK))
+        cells = archive.read(_sheet_file(archive, book, sheet))
+    if not _FORMULA.search(cells):
+        return
+    uncalculated = any(part.get("fullCalcOnLoad") in ("1", "true") for part in book.iterfind("{*}calcPr"))
+    for _, cell in ElementTree.iterparse(io.BytesIO(cells)):
+        if cell.tag.endswith("}row"):
+            cell.clear()
+        elif cell.find("{*}f") is not None:
+            value = cell.findtext("{*}v")
+            # Empty text is a proper result of a formula.
+            if (not value and cell.get("t") != "str") or (value == "0" and uncalculated):
+                raise InputError(
+                    f"cell {cell.get('r')} has a formula that was saved without its value. "
+                    "Open the workbook in a spreadsheet program, recalculate it, and save it again."
+                )
+
+
+def _sheet_file(archive: zipfile.ZipFile, book: ElementTree.Element, name: str) -> str:
+    """The workbook names a link for each sheet, and each link a file."""
+    sheet = next(sheet for sheet in book.iterfind(".//{*}sheet") if sheet.get("name") == name)
+    link = next(value for key, value in sheet.items() if key.endswith("}id"))
+    links = ElementTree.fromstring(archive.read(_LINKS))
+    target = next(other.attrib["Target"] for other in links if other.get("Id") == link)
+    return posixpath.normpath(posixpath.join("/xl", target)).lstrip("/")
 
 
 def _sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:

@@ -1,7 +1,9 @@
 import datetime
 import io
+import zipfile
 
 import pytest
+import xlsxwriter
 import xlwt
 
 from pipeline.errors import InputError
@@ -53,6 +55,33 @@ def test_two_tables_need_a_choice(read):
     with pytest.raises(InputError, match='Did you mean "New"'):
         read(content, sheet="Neww")
     assert read(content, sheet="new").rows == ROWS
+
+
+def scripted(value=0):
+    """As pandas and XlsxWriter save a formula: with 0 for its value, unless they are given one."""
+    buffer = io.BytesIO()
+    with xlsxwriter.Workbook(buffer) as book:
+        for name in ("Plain", "Data"):
+            sheet = book.add_worksheet(name)
+            for row, cells in enumerate([["a", "b", "c"], [2, 3, 0], [4, 5, 0]]):
+                sheet.write_row(row, 0, cells)
+        sheet.write_formula("C2", "=A2*B2", None, value)
+    return buffer.getvalue()
+
+
+def test_a_formula_stored_as_zero_is_refused_unless_its_value_was_given(read):
+    with pytest.raises(InputError, match="cell C2 has a formula that was saved without its value"):
+        read(scripted(), sheet="Data")
+    assert read(scripted(), sheet="Plain").rows == [(2, 3, 0), (4, 5, 0)]
+    assert read(scripted(6), sheet="Data").rows == [(2, 3, 6), (4, 5, 0)]
+
+
+def test_a_zero_that_a_spreadsheet_calculated_is_kept(read):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(scripted())) as old, zipfile.ZipFile(buffer, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b' fullCalcOnLoad="1"', b""))
+    assert read(buffer.getvalue(), sheet="Data").rows == [(2, 3, 0), (4, 5, 0)]
 
 
 def test_formulas_on_another_sheet_do_not_matter(read):
