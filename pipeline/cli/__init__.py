@@ -37,7 +37,10 @@ def script() -> NoReturn:
     """`main` in a process of its own, which may be set up for speed."""
     # Partitions are the unit of parallel work, except in reading a file.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if "load" not in sys.argv[1:2]:
+    if "load" in sys.argv[1:2]:
+        # polars' allocator would keep the memory of one column's work while it takes more for the next.
+        os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1,dirty_decay_ms:100,muzzy_decay_ms:0")
+    else:
         os.environ.setdefault("POLARS_MAX_THREADS", "1")
     # Imports make many objects and no garbage.
     gc.set_threshold(500_000)

@@ -80,9 +80,9 @@ def load(
                 action, described = "replaced" if found else "created", _described(columns, design.spellings)
                 identity = design.key or [str(design.counter)]
     return Loaded(
-        found or table, action, len(columns[0].values), source, described, identity, notes, monitor.seconds
+        found or table, action, len(columns[0].held), source, described, identity, notes, monitor.seconds
     )
 
 
 def _described(columns: list[TypedColumn], types: Mapping[str, object]) -> list[LoadedColumn]:
-    return [LoadedColumn(c.name, str(types[c.name]), c.values.null_count(), c.read_as) for c in columns]
+    return [LoadedColumn(c.name, str(types[c.name]), c.held.null_count(), c.read_as) for c in columns]

@@ -73,7 +73,7 @@ def conform(
                 f"{column.cells.first(misfits)} does not fit the type {kind} that it has in {table}. "
                 "Correct it, alter the column, or pass --replace."
             )
-        conformed.append(replace(column, cells=replace(column.cells, name=name), values=values))
+        conformed.append(replace(column, cells=replace(column.cells, name=name), held=values))
     absent = [name for name in stored if name not in {column.name for column in conformed} | {"row_id"}]
     if absent:
         notes.append(

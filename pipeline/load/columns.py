@@ -1,7 +1,8 @@
 """Gives each column of text the type that its cells have."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache
 from typing import Literal, get_args
 
 import polars as pl
@@ -28,8 +29,13 @@ class TypedColumn:
     """Typed values, the cells that they came from, and in a few words how they were read."""
 
     cells: Cells
-    values: pl.Series
+    held: pl.Series
     read_as: str = ""
+
+    @property
+    def values(self) -> pl.Series:
+        """Text that repeats is held as a Categorical."""
+        return self.held.cast(pl.String) if self.held.dtype == pl.Categorical else self.held
 
     @property
     def name(self) -> str:
@@ -50,35 +56,47 @@ def typed(
     kinds |= asked
     markers = [*_NEVER_TEXT, *(marker.strip() for marker in options.na)]
     table = [cells.without(cells.values.is_in(markers)) for cells in table]
-    present = {
-        cells.name: cells.without(cells.values.str.contains(_MISSING))
-        for cells in table
-        if kinds.get(cells.name) != "text"
-    }
-    spellings = {name: numbers.spell(cells) for name, cells in present.items()}
-    marks = {s.proven[0] for s in spellings.values() if s and _is_numeric(s) and len(s.proven) == 1}
-    reader = _Reader(options, marks, separator == ",", notes)
+
+    @cache
+    def decimal_marks() -> set[str]:
+        """Those that the columns of numbers prove. Only an ambiguous column asks."""
+        candidates = (cells.distinct() for cells in table if kinds.get(cells.name) != "text")
+        spellings = (numbers.spell(_known(cells)) for cells in candidates)
+        return {s.proven[0] for s in spellings if s and _is_numeric(s) and len(s.proven) == 1}
+
+    reader = _Reader(options, decimal_marks, separator == ",", notes)
 
     def convert(cells: Cells) -> TypedColumn:
-        if cells.name not in present:
+        kind = kinds.get(cells.name)
+        if kind == "text":
             return TypedColumn(cells, cells.values)
-        known = present[cells.name]
-        if not known.values.count() and (cells.name in kinds or not cells.values.count()):
+        known = _known(cells)
+        if not known.values.count() and (kind or not cells.values.count()):
             notes.append(f'Column "{cells.name}" has no values.')
             return TypedColumn(cells, known.values)
-        spelling, kind = spellings[cells.name], kinds.get(cells.name)
+        spelling = numbers.spell(known)
         if spelling and kind == "number" and cells.name not in asked:
             _refuse_codes(spelling)
         column = reader.column(known, spelling, kind)
         if column is None:
             return _text(cells, notes)
         if (dropped := cells.values.is_not_null() & known.values.is_null()).any():
-            notes.append(
-                f"{dropped.sum():,} marker(s) of a missing value became NULL, from {cells.first(dropped)}."
-            )
-        return replace(column, cells=cells)
+            count = cells.count(dropped)
+            notes.append(f"{count:,} marker(s) of a missing value became NULL, from {cells.first(dropped)}.")
+        return column
 
-    return [convert(cells) for cells in table]
+    columns = []
+    for cells in table:
+        distinct = cells.distinct()
+        column = convert(distinct)
+        held = cells.values if column.held is distinct.values else cells.spread(column.held)
+        columns.append(TypedColumn(cells, held, column.read_as))
+    return columns
+
+
+def _known(cells: Cells) -> Cells:
+    """Without what means missing among numbers and dates."""
+    return cells.without(cells.values.str.contains(_MISSING))
 
 
 def _asked(options: LoadOptions, headings: list[str]) -> dict[str, Kind]:
@@ -114,7 +132,7 @@ def _text(cells: Cells, notes: list[str]) -> TypedColumn:
 @dataclass(frozen=True)
 class _Reader:
     options: LoadOptions
-    marks: set[str]
+    marks: Callable[[], set[str]]
     comma_separated: bool
     notes: list[str]
 
@@ -124,7 +142,7 @@ class _Reader:
         """None for a column of text."""
         if not cells.values.count():
             return None
-        if cells.values.str.contains("(?i)^(?:true|false)$").all():
+        if cells.all_match("(?i)^(?:true|false)$"):
             return TypedColumn(cells, cells.values.str.to_lowercase() == "true")
         if kind == "number":
             if spelling is None or not _is_numeric(spelling):
@@ -165,7 +183,7 @@ class _Reader:
 
     def _report_words(self, cells: Cells, words: pl.Series) -> None:
         """A few words among numbers are mistakes. Many different ones make a column of codes."""
-        share = words.sum() / cells.values.count()
+        share = cells.count(words) / cells.count(cells.values.is_not_null())
         if share <= 0.05 or (share <= 0.5 and cells.values.filter(words).n_unique() <= 3):
             raise _stray(cells, words)
         if share <= 0.9:
@@ -175,7 +193,7 @@ class _Reader:
 
 
 def _stray(cells: Cells, words: pl.Series) -> InputError:
-    index, count = words.arg_true()[0], words.sum()
+    index, count = words.arg_true()[0], cells.count(words)
     row = cells.rows[index]
     layout = f" If that row holds units or names, pass --skip-rows {row} or --header-row {row}."
     return InputError(

@@ -25,11 +25,10 @@ def read(
         source = {"format": "workbook", "sheet": sheet}
     else:
         _refuse(options, "a text file", "sheet")
-        text, encoding = delimited.decode(data, options.encoding, notes)
-        grid, separator = delimited.read(text, options, notes)
+        encoding = options.encoding or delimited.encoding_of(data, notes)
+        del data
+        grid, separator = delimited.read(path, encoding, options, notes)
         source = {"format": "text", "encoding": encoding, "separator": separator}
-        del text
-    del data
     table = layout.columns(grid, options, notes)
     if len(table) == 1 and "separator" in source and not options.separator:
         notes.append("The file has one column. If it should have more, pass --separator.")

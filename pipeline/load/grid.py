@@ -1,5 +1,6 @@
 """A file's cells as text, with the row numbers that messages point to."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -7,13 +8,15 @@ import polars as pl
 
 from pipeline.errors import InputError
 
-# The whole file is held in memory. InnoDB stores at most 1,017 columns.
+# All of the cells are held in memory. InnoDB stores at most 1,017 columns.
 MAX_BYTES = 2**30
 MAX_CELLS = 200_000_000
 MAX_COLUMNS = 1000
 
 # Spaces, and the invisible characters that fixed-width exports and web pages leave around a value.
 _PADDING = " \t\r\n\0\xa0\u2009\u200b\u202f\u3000\ufeff"
+# A column whose values occur this often on average is held as a Categorical: 4 bytes a cell, not 16 or more.
+_REPEATS = 4
 
 
 def check_size(rows: int, columns: int) -> None:
@@ -42,6 +45,8 @@ class Cells:
     typed: pl.Series
     letter: str | None = None
     row_word: str = "line"
+    # How many of the file's cells each of these stands for, if not one.
+    repeats: pl.Series | None = None
 
     def first(self, where: pl.Series) -> str:
         """The first cell where a condition holds, as the start of a sentence."""
@@ -49,6 +54,36 @@ class Cells:
         row, value = self.rows[index], self.values[index]
         place = f"cell {self.letter}{row}" if self.letter else f"{self.row_word} {row}"
         return f'{place}, column "{self.name}": {"nothing" if value is None else excerpt(value)}'
+
+    def count(self, where: pl.Series) -> int:
+        """Of the file's cells for which a condition holds."""
+        return int(where.sum() if self.repeats is None else self.repeats.filter(where).sum())
+
+    def distinct(self) -> Self:
+        """As plain text. Of values that are held as a Categorical, each comes once, with its first row."""
+        if self.values.dtype != pl.Categorical:
+            return self
+        codes = self.values.to_physical()
+        first = codes.arg_unique()
+        return replace(
+            self,
+            values=self.values.gather(first).cast(pl.String),
+            rows=self.rows.gather(first),
+            typed=self.typed.gather(first),
+            repeats=codes.unique_counts(),
+        )
+
+    def spread(self, found: pl.Series) -> pl.Series:
+        """From a value for each of the `distinct` cells, one for each of these."""
+        if self.values.dtype != pl.Categorical:
+            return found
+        codes = self.values.to_physical()
+        positions = pl.int_range(len(found), dtype=pl.UInt32, eager=True)
+        return found.gather(codes.replace_strict(codes.unique(maintain_order=True), positions))
+
+    def all_match(self, pattern: str) -> bool:
+        # Most columns fail within their first cells.
+        return all(text.str.contains(pattern).all() for text in (self.values.head(100), self.values))
 
     def without(self, where: pl.Series) -> Self:
         return replace(self, values=self.values.set(where.fill_null(False), None)) if where.any() else self
@@ -73,7 +108,30 @@ class Grid:
     ) -> Self:
         stripped = pl.all().str.strip_chars(_PADDING)
         text = text.select(stripped).select(pl.when(pl.all() != "").then(pl.all()))
-        return cls(text, rows.cast(pl.Int64), fields, typed)
+        text.columns = [str(position) for position in range(text.width)]
+        return cls(text, rows.cast(pl.Int32), fields, typed)
+
+    @classmethod
+    def joined(cls, pieces: Iterable["Grid"]) -> Self:
+        """The pieces of a text file, each made compact as it comes. The first shows which columns repeat."""
+        texts, rows, fields = list[pl.DataFrame](), list[pl.Series](), list[pl.Series]()
+        repeating, height, width = list[str](), 0, 0
+        for piece in pieces:
+            if not texts:
+                repeating = [cells.name for cells in piece.text if cells.n_unique() * _REPEATS <= len(cells)]
+            height, width = height + piece.text.height, max(width, piece.text.width)
+            check_size(height, width)
+            compact = (
+                cells.cast(pl.Categorical) if cells.name in repeating else cells for cells in piece.text
+            )
+            assert piece.fields is not None
+            # Where columns are cut into chunks differently, polars copies them all to work across them.
+            texts.append(pl.DataFrame(list(compact)).rechunk())
+            rows.append(piece.rows)
+            fields.append(piece.fields)
+        if not texts:
+            raise InputError("the file is empty.")
+        return cls(pl.concat(texts, how="diagonal"), pl.concat(rows), pl.concat(fields))
 
     def where(self, keep: pl.Series) -> "Grid":
         if keep.all():
@@ -83,6 +141,15 @@ class Grid:
             self.rows.filter(keep),
             None if self.fields is None else self.fields.filter(keep),
             None if self.typed is None else self.typed.filter(keep),
+        )
+
+    def __getitem__(self, rows: slice) -> "Grid":
+        """Unlike `where`, this copies nothing."""
+        return Grid(
+            self.text[rows],
+            self.rows[rows],
+            None if self.fields is None else self.fields[rows],
+            None if self.typed is None else self.typed[rows],
         )
 
     def filled(self, index: int) -> list[str]:

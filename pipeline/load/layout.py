@@ -31,7 +31,7 @@ def columns(grid: Grid, options: LoadOptions, notes: list[str]) -> list[Cells]:
             notes.append(f"Left out {header:,} row(s) above the header, from {grid.show(0)}.")
         headings = grid.text.row(header)
         header_fields = None if grid.fields is None else grid.fields[header]
-        grid = _without_repeats(grid.where(grid.rows > grid.rows[header]), headings, notes)
+        grid = _without_repeats(grid[header + 1 :], headings, notes)
     if grid.rows.is_empty():
         raise InputError("the file has a header but no rows.")
     grid = _without_remarks(grid, blank, notes)
@@ -118,7 +118,7 @@ def _without_remarks(grid: Grid, blank: set[int], notes: list[str]) -> Grid:
     if first is None or len(grid.filled(0)) < 2:
         return grid
     notes.append(f"Left out {len(grid.rows) - first} row(s) below the table, from {grid.show(first)}.")
-    return grid.where(grid.rows < grid.rows[first])
+    return grid[:first]
 
 
 def _check_fields(grid: Grid, headings: tuple[str | None, ...], header_fields: int | None, pad: bool) -> None:

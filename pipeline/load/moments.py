@@ -17,7 +17,7 @@ _TIME = r"^([01]?[0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9](\.[0-9]{1,6})?)?$"
 
 
 def times(cells: Cells) -> pl.Series | None:
-    if not cells.values.str.contains(_TIME).all():
+    if not cells.all_match(_TIME):
         return None
     return cells.values.str.replace("^(.{4,5})$", "${1}:00").str.to_time("%H:%M:%S%.f")
 

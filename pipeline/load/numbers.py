@@ -1,5 +1,6 @@
 """Numbers as people write them: decimal commas, grouped digits, currency signs, percent, brackets."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -55,7 +56,7 @@ class Spelling:
     @cached_property
     def proven(self) -> list[str]:
         """The marks that some cell cannot be read without, the most needed first."""
-        needs = {mark: (self.readable & ~self.reads[_other(mark)]).sum() for mark in MARKS}
+        needs = {mark: self.cells.count(self.readable & ~self.reads[_other(mark)]) for mark in MARKS}
         return sorted((mark for mark in MARKS if needs[mark]), key=lambda mark: -needs[mark])
 
     def plain(self, mark: str) -> pl.Series:
@@ -87,7 +88,9 @@ def spell(cells: Cells) -> Spelling | None:
     return Spelling(cells, text, units)
 
 
-def decimal_mark(spelling: Spelling, given: str | None, elsewhere: set[str], comma_separated: bool) -> str:
+def decimal_mark(
+    spelling: Spelling, given: str | None, elsewhere: Callable[[], set[str]], comma_separated: bool
+) -> str:
     """The column's own cells decide; else the user; else the other columns, a currency or the separator."""
     cells, digits = spelling.cells, spelling.digits
     if len(spelling.proven) > 1:
@@ -108,8 +111,8 @@ def decimal_mark(spelling: Spelling, given: str | None, elsewhere: set[str], com
     dotted = unsure.str.contains(".", literal=True).all()
     if spelling.units is not None and spelling.units.is_in(_WHOLE_CURRENCIES).any():
         return "comma" if dotted else "point"
-    if len(elsewhere) == 1:
-        return next(iter(elsewhere))
+    if len(elsewhere()) == 1:
+        return next(iter(elsewhere()))
     if not dotted and spelling.units is not None and spelling.units.is_in(_POINT_CURRENCIES).any():
         return "point"
     # Commas separate fields where the decimal mark is a point. But 25.000, or 1.250 beside 950, is not

@@ -1,6 +1,6 @@
 """The table that a file becomes: its column types and its key."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -12,6 +12,7 @@ from pipeline.load import names
 from pipeline.load.columns import TypedColumn
 
 _VARCHAR = 255
+_PIECE_ROWS = 50_000
 # Of MySQL's 65,535 bytes to a row, this many are left for VARCHARs, at four to a character.
 _VARCHAR_BYTES = 50_000
 
@@ -44,7 +45,7 @@ class Schema:
 
 def design(columns: list[TypedColumn], key: Sequence[str] | None, backend: Backend) -> Schema:
     """`key` is None to look for one, and empty to number the rows whatever the file holds."""
-    texts = sum(column.values.dtype == pl.String for column in columns)
+    texts = sum(column.held.dtype in (pl.String, pl.Categorical) for column in columns)
     varchar = min(_VARCHAR, _VARCHAR_BYTES // (4 * max(1, texts)))
     types = {column.name: backend.value_type(column.values, varchar) for column in columns}
     if key:
@@ -68,10 +69,7 @@ def design(columns: list[TypedColumn], key: Sequence[str] | None, backend: Backe
 
 def frame(columns: list[TypedColumn]) -> pl.DataFrame:
     return pl.DataFrame(
-        {
-            c.name: c.values.dt.to_string("%H:%M:%S%.f") if c.values.dtype == pl.Time else c.values
-            for c in columns
-        }
+        {c.name: c.held.dt.to_string("%H:%M:%S%.f") if c.held.dtype == pl.Time else c.held for c in columns}
     )
 
 
@@ -83,8 +81,13 @@ def _is_id(column: TypedColumn, varchar: int) -> bool:
         # Beyond ASCII, only the server knows which values its collation takes for equal.
         if not values.str.contains("^[ -~]+$").all() or _longest(values) > varchar:
             return False
-        values = values.str.to_lowercase()
+        # Hashes take a fraction of the memory. Two that were equal by chance would only cost the index.
+        values = pl.concat(piece.to_series().str.to_lowercase().hash() for piece in _pieces(values))
     return values.n_unique() == len(values)
+
+
+def _pieces(values: pl.Series) -> Iterator[pl.DataFrame]:
+    return values.to_frame().iter_slices(_PIECE_ROWS)
 
 
 def _check_key(columns: list[TypedColumn]) -> None:

@@ -1,5 +1,7 @@
 """Tells a row of totals from the data. Left in, it would double every sum and dominate a fit."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from pipeline.errors import InputError
@@ -15,7 +17,7 @@ _LISTED = 50
 
 def without_total(grid: Grid, notes: list[str]) -> Grid:
     last = len(grid.rows) - 1
-    labels = grid.text.select(pl.coalesce(pl.all())).to_series()
+    labels = _first_cells(grid)
     _refuse_subtotals(grid, labels.str.contains(rf"(?i)(?:^| ){_LABEL}").arg_true())
     labelled = labels[last:].str.contains(f"(?i)^{_LABEL}").item()
     # Without a label, only a gap in a column that is otherwise full gives a total away.
@@ -25,7 +27,7 @@ def without_total(grid: Grid, notes: list[str]) -> Grid:
     sums = _sums(grid, last)
     if labelled and _mostly(sums):
         notes.append(f"Left out the totals on {grid.show(last)}.")
-        return grid.where(grid.rows < grid.rows[last])
+        return grid[:last]
     if (labelled and sums) or sum(sums) == len(grid.filled(last)):
         raise InputError(
             f"{grid.show(last)} may be a row of totals. "
@@ -34,13 +36,22 @@ def without_total(grid: Grid, notes: list[str]) -> Grid:
     return grid
 
 
+def _first_cells(grid: Grid) -> pl.Series:
+    """Of each row, the first that is not empty."""
+    labels = grid.text.to_series().cast(pl.String)
+    for column in grid.text.get_columns()[1:]:
+        if labels.has_nulls():
+            labels = labels.fill_null(column.cast(pl.String))
+    return labels
+
+
 def _refuse_subtotals(grid: Grid, labelled: pl.Series) -> None:
     """Total may also be a firm or a level, so the first such row must add up the rows above or below it."""
     if labelled.is_empty() or labelled[0] == len(grid.rows) - 1:
         return
-    first, index = labelled[0], pl.int_range(len(grid.rows), eager=True)
-    end = labelled[1] - 1 if len(labelled) > 1 else len(grid.rows)
-    above, below = grid.where(index <= first), grid.where(index.is_between(first, end))
+    first = labelled[0]
+    end = labelled[1] if len(labelled) > 1 else len(grid.rows)
+    above, below = grid[: first + 1], grid[first:end]
     if _mostly(_sums(above, first)) or _mostly(_sums(below, 0)):
         rows = grid.rows.gather(labelled)
         listed = ",".join(map(str, rows[:_LISTED])) + ",..." * (len(rows) > _LISTED)
@@ -57,7 +68,8 @@ def _mostly(sums: list[bool]) -> bool:
 def _sums(grid: Grid, index: int) -> list[bool]:
     """For each number on a row, whether it is the sum of the rest of its column."""
     row = grid.text.row(index)
-    spellings = [numbers.spell(grid.column(i, "")) for i, cell in enumerate(row) if cell is not None]
+    columns = (grid.column(i, "") for i, cell in enumerate(row) if cell is not None)
+    spellings = (numbers.spell(replace(cells, values=cells.values.cast(pl.String))) for cells in columns)
     return [_is_sum(spelling, index) for spelling in spellings if spelling and spelling.readable[index]]
 
 

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.errors import InputError
-from pipeline.load import load
+from pipeline.load import delimited, grid, load
 from pipeline.load.grid import MAX_BYTES
 from tests.load.conftest import saved
 
@@ -60,14 +60,51 @@ def test_gives_the_clean_table(read, content):
         ("cp1254", ["Satış fiyatı", "Ürün sayısı"]),
     ],
 )
-def test_headers_in_other_scripts(read, encoding, names):
-    assert list(read(f"{','.join(names)}\n1,2\n3,4\n".encode(encoding)).types) == names
+def test_headers_in_other_scripts_are_right_or_refused(read, encoding, names):
+    content = f"{','.join(names)}\n1,2\n3,4\n".encode(encoding)
+    assert list(read(content, encoding=encoding).types) == names
+    if encoding in ("gb18030", "cp1254"):
+        with pytest.raises(InputError, match=f'reads "{",".join(names)}" in .*--encoding'):
+            read(content)
+    else:
+        assert list(read(content).types) == names
+
+
+@pytest.mark.parametrize("others", [2, 200])
+def test_an_encoding_that_the_detector_is_unsure_of_must_be_named(read, others):
+    content = ("city,price\n" + "Hanoi,2\n" * others + "Đà Lat,1\n").encode("cp1258")
+    with pytest.raises(InputError, match=f"not clear: line {others + 2} reads .*--encoding"):
+        read(content)
+    assert read(content, encoding="cp1258").first[-1] == "Đà Lat"
+
+
+@given(
+    st.lists(
+        st.sampled_from(["1", "2,5", "1.000", "NA", "", "x", "007", "3/4/2024", "13/4/2024"]),
+        min_size=1,
+        max_size=4,
+    )
+)
+def test_blocks_and_compact_columns_change_nothing(read, monkeypatch, values):
+    text = "Title\n\nid;a;b\n" + "".join(
+        f'{i};{value};"é {i % 2}"\n' for i, value in enumerate(values * 3 + ["1"] * 9)
+    )
+
+    def outcome(block, repeats):
+        monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", block)
+        monkeypatch.setattr(grid, "_REPEATS", repeats)
+        try:
+            table = read(text, separator=";")
+        except InputError as error:
+            return str(error)
+        return table.types, table.rows, table.loaded.notes
+
+    assert outcome(40, 0) == outcome(10**6, 10**6)
 
 
 def test_a_guessed_encoding_is_shown_and_can_be_overruled(read):
-    content = CLEAN.encode("mac_roman")
-    assert "--encoding" in read(content).loaded.notes[0]
-    assert read(content, encoding="mac_roman").rows == ROWS
+    assert "--encoding" in read(CLEAN.encode("cp1252")).loaded.notes[0]
+    assert read(CLEAN.encode("mac_roman"), encoding="mac_roman").rows == ROWS
 
 
 @pytest.mark.parametrize(
