@@ -73,9 +73,7 @@ def _print(reply: Reply, as_json: bool, is_the_work: bool) -> int:
     status, errors = reply.status, list(reply.errors)
     try:
         if as_json:
-            import orjson
-
-            sys.stdout.buffer.write(orjson.dumps(reply.data, option=orjson.OPT_APPEND_NEWLINE))
+            sys.stdout.buffer.write(reply.as_json())
             sys.stdout.flush()
         elif reply.text:
             terminal.write(sys.stdout, reply.text)

@@ -17,6 +17,16 @@ class Reply:
     status: int = 0
     errors: tuple[str, ...] = ()
 
+    def as_json(self) -> bytes:
+        """A frame in `data` becomes a list of its rows. It may have a million, so polars writes them."""
+        import orjson
+
+        return orjson.dumps(
+            self.data,
+            default=lambda frame: orjson.Fragment(frame.write_json()),
+            option=orjson.OPT_APPEND_NEWLINE,
+        )
+
 
 def failure(error: BaseException, status: int | None = None) -> Reply:
     status = status or (error.exit_status if isinstance(error, PipelineError) else 1)

@@ -23,9 +23,9 @@ def reply(run: Run, record: StoredRun) -> Reply:
     data = facts(run) | {
         "results_run_id": record.run.run_id,
         "summary": record.run.summary_document,
-        "metrics": figures.metrics.to_dicts(),
-        "coefficients": figures.coefficients.to_dicts(),
-        "diagnostics": figures.diagnostics.to_dicts(),
+        "metrics": figures.metrics,
+        "coefficients": figures.coefficients,
+        "diagnostics": figures.diagnostics,
     }
     summary = record.run.summary
     rows_read = record.run.rows_read if "every" in record.run.definition else None
