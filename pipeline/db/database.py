@@ -36,10 +36,6 @@ def backend_of(connection: Connection) -> Backend:
     return backend
 
 
-def is_sqlite(connection: Connection) -> bool:
-    return connection.dialect.name == "sqlite"
-
-
 class Database:
     """Driver errors leave as `PipelineError`s. `exec_driver_sql(text)` takes `%` and `:` literally."""
 
@@ -47,7 +43,6 @@ class Database:
         self.address = address
         self.read_only = read_only
         self.backend = _backend_for(address)
-        self.is_sqlite = isinstance(address, SqliteAddress)
         self._silence = silence
         self._stopped = threading.Event()
         self._open: weakref.WeakSet[DriverConnection] = weakref.WeakSet()

@@ -8,7 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 
-from pipeline.db.literals import literal
+from pipeline.db.mysql import literals as mysql
+from pipeline.db.sqlite import literals as sqlite
 
 Constant = str | int | float | Decimal
 
@@ -60,7 +61,9 @@ class Dialect:
     def constant(self, value: Constant) -> str:
         """To the last bit, for comparing and for shifting."""
         if isinstance(value, str):
-            return literal(value, self.is_sqlite) if value or self.is_sqlite else "x''"
+            if self.is_sqlite:
+                return sqlite.literal(value)
+            return mysql.literal(value) if value else "x''"
         if not isinstance(value, float):
             return format(Decimal(value), "f")
         if not self.is_sqlite or len(Decimal(value).as_tuple().digits) <= 15:

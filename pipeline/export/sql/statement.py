@@ -2,6 +2,7 @@
 
 from pipeline.dataset.columns import Column
 from pipeline.db.database import quote
+from pipeline.db.sqlite.address import SqliteAddress
 from pipeline.export.published import Published
 from pipeline.export.sql import dates, levels, periods
 from pipeline.export.sql.dates import Moment
@@ -32,7 +33,7 @@ class _Builder:
         self.survey = survey
         self.model = published.model
         self.job = published.run.job
-        self.dialect = SQLITE if source.database.is_sqlite else MYSQL
+        self.dialect = SQLITE if isinstance(source.database.address, SqliteAddress) else MYSQL
         self.steps = Steps(self.dialect, filtered(source.relation, source.where))
         self.carried: dict[str, str] = {}
         self.values: dict[str, str] = {}
