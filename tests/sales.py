@@ -39,5 +39,16 @@ def statuses(db):
     return [status for (status,) in db.rows("SELECT status FROM pipeline_runs ORDER BY run_id")]
 
 
+def kept_runs(db):
+    return [run for (run,) in db.rows("SELECT run_id FROM pipeline_writes WHERE state = 'kept' ORDER BY 1")]
+
+
+def stored_runs(db):
+    """Those that have rows in a table of predictions, the spare slot's included."""
+    return sorted(
+        run for table in row_tables(db) for (run,) in db.rows(f"SELECT DISTINCT run_id FROM {table}")
+    )
+
+
 def row_tables(db):
     return sorted(name for name in db.tables() if name.startswith("pipeline_rows_"))

@@ -15,7 +15,7 @@ import pytest
 
 import pipeline
 from pipeline.dataset import executor
-from pipeline.results import writer
+from pipeline.results.rows import writer
 from tests.faults.checks import (
     HANG_SECONDS,
     WRITE,

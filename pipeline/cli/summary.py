@@ -29,7 +29,7 @@ def reply(run: Run, record: StoredRun) -> Reply:
     }
     summary = record.run.summary
     rows_read = record.run.rows_read if "every" in record.run.definition else None
-    text = f"{_headline(run, record.run)}\n{summary_text(summary, figures, None, rows_read)}"
+    text = f"{_headline(run, record.run)}\n{summary_text(summary, figures, record.effects, rows_read)}"
     return Reply(data, text if run.status == "rejected" else f"{text}\n\n{_views(run.model)}")
 
 

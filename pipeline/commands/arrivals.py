@@ -11,12 +11,13 @@ from pipeline.dataset.spool import Spool
 from pipeline.errors import InputError
 from pipeline.extract.scan import extract
 from pipeline.extract.source import reflect
-from pipeline.model.model import Model
+from pipeline.forecast.model import AnyModel
+from pipeline.model.roles import roles_of
 from pipeline.options.job import Job
 from pipeline.prepare import keys, new_rows
 from pipeline.prepare.profile import settle_dates
 from pipeline.results.layout import NUMBER, Layout
-from pipeline.results.storage import PredictionTable
+from pipeline.results.rows.storage import LastingTable, Write
 from pipeline.score import pending
 from pipeline.score.predictions import FORECAST, carried_field
 
@@ -34,9 +35,10 @@ class PendingRows:
     outdated: int
 
 
-def find(context: RunContext, job: Job, model: Model, storage: PredictionTable, spool: Spool) -> PendingRows:
-    layout, target = storage.layout, model.encoder.design.formula.target.column
-    assert layout
+def find(
+    context: RunContext, job: Job, model: AnyModel, write: Write, table: LastingTable, spool: Spool
+) -> PendingRows:
+    layout, target = table.layout, roles_of(model).target
     rows = _source_rows(context, job, model, layout, spool)
     if not rows.height:
         return PendingRows(rows, rows, [], 0)
@@ -44,7 +46,7 @@ def find(context: RunContext, job: Job, model: Model, storage: PredictionTable, 
     identity = job.key or (list(fields) if not job.every else [*job.by, job.time or ""])
     by, time = (job.by, job.time) if job.horizon else ((), None)
     stored = _stored_rows(
-        context, storage, layout, {fields[name] for name in (*identity, *by, time) if name}, spool
+        context, write, table, {fields[name] for name in (*identity, *by, time) if name}, spool
     )
     forecast, numbers = np.zeros(stored.height, bool), pl.Series(dtype=pl.Int64)
     if layout.numbered:
@@ -57,6 +59,7 @@ def find(context: RunContext, job: Job, model: Model, storage: PredictionTable, 
             stored, [fields[n] for n in identity], "actual", [fields[n] for n in by], time and fields[time]
         ),
         forecast,
+        only_unknown=job.store == "scored",
     )
     if found.outdated and job.key == _ROW_NUMBER:
         raise InputError(
@@ -69,7 +72,7 @@ def find(context: RunContext, job: Job, model: Model, storage: PredictionTable, 
     )
 
 
-def _source_rows(context: RunContext, job: Job, model: Model, layout: Layout, spool: Spool) -> Dataset:
+def _source_rows(context: RunContext, job: Job, model: AnyModel, layout: Layout, spool: Spool) -> Dataset:
     source = reflect(context.source, job)
     names = [*new_rows.needed_columns(model, source.columns), *(column.name for column in layout.columns)]
     rows = extract(source, source.columns.names(names), spool)
@@ -79,6 +82,7 @@ def _source_rows(context: RunContext, job: Job, model: Model, layout: Layout, sp
         rows = new_rows.in_periods(model, rows, job)
     elif job.key:
         keys.find_key(rows, rows.columns.names(job.key), source.unique, (), "")
+    rows = rows.describing(rows.columns[c.name].in_local_time() for c in layout.columns if not c.is_instant)
     for column in layout.columns:
         if (now := rows.columns[column.name].sql_type) != column.sql_type:
             raise InputError(f"{column.name} was {column.sql_type}, and is now {now}. Run the model again.")
@@ -87,10 +91,15 @@ def _source_rows(context: RunContext, job: Job, model: Model, layout: Layout, sp
 
 
 def _stored_rows(
-    context: RunContext, storage: PredictionTable, layout: Layout, fields: set[str], spool: Spool
+    context: RunContext, write: Write, table: LastingTable, fields: set[str], spool: Spool
 ) -> Dataset:
-    names = [*sorted(fields), "actual", *(NUMBER, "kind") * layout.numbered]
-    stored = extract(reflect(context.store.database, Job(table=storage.table)), names, spool)
+    layout = table.layout
+    names = [*sorted(fields), "actual"]
+    if layout.numbered:
+        names += [NUMBER, "kind"]
+    stored = extract(
+        reflect(context.store.database, Job(table=table.name, where=f"slot = {write.slot}")), names, spool
+    )
     return stored.describing(
         replace(column, name=carried_field(i)) for i, column in enumerate(layout.columns)
     )

@@ -14,11 +14,13 @@ from pipeline.dataset.spool import Spool
 from pipeline.errors import InputError
 from pipeline.extract.scan import extract
 from pipeline.extract.source import reflect
+from pipeline.forecast.scoring import score_new
+from pipeline.model.roles import roles_of
 from pipeline.options.job import SCORING, Job, flag, read_options
 from pipeline.prepare import keys, new_rows
 from pipeline.results.layout import Layout
 from pipeline.results.scoring_run import ScoringRun
-from pipeline.score.assess import Scored, score_new
+from pipeline.score.assess import Scored
 from pipeline.score.predictions import carried_field
 
 
@@ -77,11 +79,10 @@ class _Scorer:
         """Score the rows of the model's own source that have no prediction yet, or a new actual value."""
         monitor, run = self.context.monitor, self.held.run
         self.context.check_origin(run)
-        storage = self.held.stored()
-        layout = storage.layout
-        assert layout
+        write, table = self.held.stored()
+        layout = table.layout
         with monitor.stage("extract"):
-            found = arrivals.find(self.context, self.job, self.held.model, storage, self.spool)
+            found = arrivals.find(self.context, self.job, self.held.model, write, table, self.spool)
         with monitor.stage("score"):
             carried = [column.name for column in layout.columns]
             new, arrived = (
@@ -97,13 +98,13 @@ class _Scorer:
     def other_table(self, prefix: str) -> Predicted:
         monitor, model, job = self.context.monitor, self.held.model, self.job
         fitted_job = self.held.run.job
-        formula, time = model.encoder.design.formula, fitted_job.time
+        roles, time = roles_of(model), fitted_job.time
         with monitor.stage("extract"):
             source = reflect(self.context.source, job)
             given = source.columns.names(job.key)
             needed = new_rows.needed_columns(model, source.columns)
             axes = source.columns.names(
-                [*model.encoder.segments.by, time if time and source.columns.get(time) else None]
+                [*roles.segments.by, time if time and source.columns.get(time) else None]
             )
             declared = keys.declared_key(given, source.unique)
             others = [column.name for column in source.columns if not declared and keys.may_identify(column)]
@@ -113,8 +114,8 @@ class _Scorer:
         with monitor.stage("score"):
             if fitted_job.every:
                 new_rows.check_periods(rows, replace(fitted_job, date_format=job.date_format))
-            key = keys.find_key(rows, given, source.unique, axes if time else (), formula.target.column)
-            carried = keys.carried_columns(rows, key, axes, source.columns.names(formula.inputs))
+            key = keys.find_key(rows, given, source.unique, axes if time else (), roles.target)
+            carried = keys.carried_columns(rows, key, axes, source.columns.names(roles.inputs))
             scored = self._score(rows, list(carried), len(key))
         columns = [rows.columns[name] for name in carried]
         layout = Layout.of(columns, key=len(key), longest=scored.tally.longest, numbered=False)

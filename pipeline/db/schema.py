@@ -5,8 +5,10 @@ from typing import Any
 from sqlalchemy import (
     BigInteger,
     Column,
+    Date,
     DateTime,
     Double,
+    Index,
     Integer,
     MetaData,
     String,
@@ -16,10 +18,11 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.mysql import MEDIUMTEXT
 
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = MetaData()
 _TEXT = Text().with_variant(MEDIUMTEXT(), "mysql")
+_INDEXED_CHARACTERS = 191
 
 
 def _table(name: str, *parts: Any, **options: Any) -> Table:
@@ -30,6 +33,13 @@ def _figures(name: str, *columns: Column[Any]) -> Table:
     """`position` keeps a run's rows in their order, since a segment or a term may be too long for a key."""
     key = (Column(part, Integer, primary_key=True, autoincrement=False) for part in ("run_id", "position"))
     return _table(name, *key, *columns)
+
+
+def _index(table: Table, *texts: str) -> None:
+    """So that a run's rows can be joined on these columns. MySQL indexes only the start of a long text."""
+    columns = [table.c[name] for name in texts]
+    lengths = dict.fromkeys(texts, _INDEXED_CHARACTERS)
+    Index(f"{table.name}_by_segment", table.c.run_id, *columns, mysql_length=lengths)
 
 
 def _doubles(names: str) -> list[Column[Any]]:
@@ -81,9 +91,19 @@ diagnostics = _figures(
     *_doubles("statistic p_value"),
     Column("verdict", _TEXT, nullable=False),
 )
+drivers = _figures(
+    "pipeline_drivers",
+    Column("segment", _TEXT, nullable=False),
+    Column("input", _TEXT, nullable=False),
+    *_doubles("importance effect"),
+)
 costs = _figures("pipeline_costs", Column("iteration", Integer, nullable=False), Column("cost", Double))
+_index(metrics, "segment")
+_index(coefficients, "segment", "term")
+_index(diagnostics, "segment")
+_index(drivers, "segment")
 
-# JSON, in pieces that fit any server's packets: a kept run's model, and the sums behind its live metrics.
+# JSON, in pieces that fit any server's packets: a kept run's model, effects and live sums.
 documents = _table(
     "pipeline_documents",
     Column("run_id", Integer, primary_key=True, autoincrement=False),
@@ -91,20 +111,35 @@ documents = _table(
     Column("position", Integer, primary_key=True, autoincrement=False),
     Column("piece", _TEXT, nullable=False),
 )
-# What a command has made or may have made. It is written first, so that a later command can clean up.
-storage = _table(
-    "pipeline_storage",
+# The lasting tables of predictions and forecasts. `slot` and `run_id` point at the rows that a view shows.
+tables = _table(
+    "pipeline_tables",
+    Column("token", String(16), primary_key=True),
+    Column("model", String(64), nullable=False),
+    Column("prefix", String(64), nullable=False),
+    Column("role", String(16), nullable=False),
+    Column("state", String(16), nullable=False),
+    Column("layout", _TEXT, nullable=False),
+    Column("slot", Integer),
+    Column("run_id", Integer),
+)
+# What a command has written or may have written. It is recorded first, so that a later one can clean up.
+writes = _table(
+    "pipeline_writes",
     Column("token", String(16), primary_key=True),
     Column("model", String(64), nullable=False),
     Column("run_id", Integer, nullable=False),
     Column("prefix", String(64)),
     Column("state", String(16), nullable=False),
     Column("spool", _TEXT, nullable=False),
-    Column("layout", _TEXT),
+    Column("table_token", String(16)),
+    Column("slot", Integer),
 )
-# Each batch of predictions is committed with its row here, so a task that runs twice writes once.
-batches = _table(
-    "pipeline_batches",
-    Column("token", String(16), primary_key=True),
-    Column("batch", Integer, primary_key=True, autoincrement=False),
+# What came of the periods that were forecast. `series` is a hash of the segment, and of what is measured.
+actuals = _table(
+    "pipeline_actuals",
+    Column("table_token", String(16), primary_key=True),
+    Column("period", Date, primary_key=True),
+    Column("series", BigInteger, primary_key=True, autoincrement=False),
+    Column("actual", Double, nullable=False),
 )

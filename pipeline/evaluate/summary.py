@@ -140,13 +140,6 @@ class RunSummary:
             if document.get("forecast")
             else None,
             remarks=tuple(document["remarks"]),
-            findings=_read_findings(document),
+            findings=tuple(Finding(f["severity"], f["code"], f["text"]) for f in document["findings"]),
             plain=PlainModel.from_document(document["plain"]) if document.get("plain") else None,
         )
-
-
-def _read_findings(document: Mapping[str, Any]) -> tuple[Finding, ...]:
-    if "findings" not in document:
-        # Revision 0001 stored only the words.
-        return tuple(Finding("warning", "uncoded", text) for text in document["warnings"])
-    return tuple(Finding(found["severity"], found["code"], found["text"]) for found in document["findings"])

@@ -1,21 +1,29 @@
 """The sole right to change a model's results, and the clearing up after whoever last had it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
+import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from pipeline.dataset import spool
 from pipeline.db.database import Database
-from pipeline.db.failures import Busy
+from pipeline.db.failures import Busy, NoSuchTable
 from pipeline.db.lock import Lock, locked
 from pipeline.db.migrate import upgrade
-from pipeline.errors import PipelineError, TryAgain, describe
+from pipeline.errors import PipelineError, describe
 from pipeline.monitor import RunMonitor, log
-from pipeline.results import figures, history, views
-from pipeline.results.storage import PredictionTable, kept_runs, stored
+from pipeline.results import figures, history, publication
+from pipeline.results.rows import tables, writer
+from pipeline.results.rows.storage import (
+    Write,
+    kept_runs,
+    lasting_tables,
+    recorded_writes,
+)
+from pipeline.results.views import Views
 
 # A killed holder's lock lasts until the server notices.
 _LOCK_SECONDS = 1
@@ -30,79 +38,99 @@ class Claim:
     model: str
     started: bool = False
 
-    @property
-    def database(self) -> Database:
-        return self.lock.database
-
-    def start(self, connection: Connection, storage: PredictionTable) -> None:
+    def start(self, connection: Connection, write: Write) -> None:
         self.started = True
-        storage.register(connection)
+        write.register(connection)
 
-    def publish(self, storage: PredictionTable, *also: Callable[[Connection], object]) -> None:
-        """`also` is committed with the record that it is published."""
-
-        def finish(connection: Connection) -> None:
-            _finish(storage, connection)
-            for work in also:
-                work(connection)
-
-        self.lock.transact(storage.close)
-        self.swap(storage)
+    def publish(self, write: Write, also: publication.Work = lambda _: None) -> None:
+        """Make the views show this write. It raises nothing once they do."""
         try:
-            self.lock.transact(finish)
-        except PipelineError as error:
-            if not storage.is_run:
+            took_ddl = publication.publish(self.lock, write, also)
+        except (PipelineError, KeyboardInterrupt) as error:
+            if not self._is_shown_after_all(write):
                 raise
-            raise TryAgain(f"the results are published, and the next run will record that: {error}") from None
-
-    def swap(self, storage: PredictionTable) -> None:
-        try:
-            self.lock.transact(lambda connection: views.show(connection, storage))
-        except Busy:
-            raise TryAgain(
-                f"a reader holds {storage.prefix}_predictions in an open transaction, "
-                "so it cannot be replaced. The published results stand."
-            ) from None
-
-    def retire(self, storages: list[PredictionTable]) -> None:
-        """Remove tables that no view shows."""
+            log.warning("the results are published, and the next run will tidy up: %s", describe(error))
+            return
         with tidying():
-            for storage in storages:
-                self.lock.transact(partial(storage.mark, state="unfinished"))
-                self.discard(storage)
+            self.lock.transact(partial(self._complete_views, write))
+            if took_ddl:
+                tables.drop_unused(self.lock, self.model)
 
     def prune(self, published: int, keep: int) -> None:
-        with tidying():
-            kept = self.lock.transact(lambda connection: kept_runs(connection, self.model))
-            self.retire([storage for storage in kept if storage.run_id != published][keep - 1 :])
+        """Keep the published run and the latest others, `keep` in all."""
 
-    def discard(self, storage: PredictionTable, error: str = _DIED) -> None:
+        def release_oldest(connection: Connection) -> None:
+            others = [write for write in kept_runs(connection, self.model) if write.run_id != published]
+            for write in others[keep - 1 :]:
+                _release(write, connection)
+
+        self.lock.transact(release_oldest)
+        self.empty_spare_slots()
+
+    def empty_spare_slots(self) -> None:
+        """All but one, in each table that a view reads. The next run overwrites that one."""
+        transact = self.lock.transact
+        for table in transact(partial(lasting_tables, model=self.model, role="predictions")):
+            spares = transact(partial(recorded_writes, table_token=table.token, state="spare"))
+            for write in spares[1:] if table.state == "shown" else spares:
+                writer.empty_slot(self.lock, write, table)
+                transact(write.forget)
+
+    def discard(self, write: Write, error: str = _DIED) -> None:
+        """Give up a write that no view shows."""
+
         def forget(connection: Connection) -> None:
-            if history.end(connection, storage.run_id, "failed", error):
-                figures.delete(connection, storage.run_id)
-            figures.delete_documents(connection, storage.run_id)
+            if write.is_run and history.end(connection, write.run_id, "failed", error):
+                figures.delete(connection, write.run_id)
+            _release(write, connection)
 
-        spool.remove(storage.spool, storage.token)
-        if storage.is_run:
-            self.lock.transact(forget)
-        self.lock.transact(storage.remove)
+        spool.remove(write.spool, write.token)
+        if write.is_run and write.slot:
+            for table in self.lock.transact(partial(lasting_tables, model=self.model, role="forecasts")):
+                if table.state != "unmade":
+                    rows = sa.table(table.name, sa.column("run_id"))
+                    writer.delete_where(self.lock, rows, rows.c.run_id == write.run_id)
+        self.lock.transact(forget)
 
     def recover(self, error: str = _DIED) -> None:
-        """Finish what had passed its commit point, and remove the rest."""
-        for storage in self.lock.transact(lambda c: stored(c, model=self.model, state="unfinished")):
-            if (
-                storage.is_run
-                and self.lock.transact(lambda c: views.shown_run(c, self.model)) == storage.run_id
-            ):
-                spool.remove(storage.spool, storage.token)
-                self.lock.transact(partial(_finish, storage))
+        """Finish what had passed its commit point, and give up the rest."""
+        transact = self.lock.transact
+        for table in transact(partial(lasting_tables, model=self.model, role="predictions", state="next")):
+            transact(partial(publication.settle, table))
+        for write in transact(partial(recorded_writes, model=self.model)):
+            if write.state != "unfinished":
+                # Its command may have been killed just after it published.
+                spool.remove(write.spool, write.token)
                 continue
             try:
-                if not storage.is_run:
-                    self.lock.transact(partial(_withdraw, storage))
-                self.discard(storage, error)
+                self.discard(write, error)
             except Busy:
-                log.warning("%s is in use, so a later run will remove it.", storage.table)
+                log.warning("run %s still holds its rows, so a later run will clear them.", write.run_id)
+        transact(partial(tables.give_up_missing, self.model))
+
+    def forget_history(self) -> None:
+        def work(connection: Connection) -> None:
+            for run_id in history.run_ids(connection, self.model):
+                figures.delete(connection, run_id)
+                figures.delete_documents(connection, run_id)
+            for write in recorded_writes(connection, model=self.model):
+                write.forget(connection)
+            history.delete(connection, self.model)
+
+        self.lock.transact(work)
+
+    def _complete_views(self, write: Write, connection: Connection) -> None:
+        assert write.prefix
+        Views(connection, model=self.model, prefix=write.prefix).complete()
+
+    def _is_shown_after_all(self, write: Write) -> bool:
+        """A connection may break, or a signal come, between a commit and its answer."""
+        with (
+            suppress(PipelineError),
+            Database(self.lock.database.address, silence=_CLEAN_UP_SECONDS) as fresh,
+        ):
+            return fresh.transact(partial(publication.is_shown, write))
+        return False
 
 
 @contextmanager
@@ -122,7 +150,7 @@ def claim(database: Database, name: str, monitor: RunMonitor, *other_names: str)
                 Database(database.address, silence=_CLEAN_UP_SECONDS) as fresh,
                 locked(fresh, name, *other_names, wait=_CLEAN_UP_SECONDS - 1) as lock,
             ):
-                Claim(lock, held.model).recover(describe(monitor.cause(error)))
+                _clear_up(Claim(lock, held.model), monitor.cause(error))
         raise
 
 
@@ -131,25 +159,25 @@ def tidying() -> Iterator[None]:
     """Once the work is done, a failure to tidy up is no failure of the command."""
     try:
         yield
-    except PipelineError as error:
-        log.warning("the next run will tidy up what this one could not: %s", error)
+    except (PipelineError, KeyboardInterrupt) as error:
+        log.warning("the next run will tidy up what this one could not: %s", describe(error))
 
 
-def _finish(storage: PredictionTable, connection: Connection) -> None:
-    if storage.is_run:
-        views.complete(connection, storage.model)
-        history.end(connection, storage.run_id, "published")
+def _release(write: Write, connection: Connection) -> None:
+    if write.is_run:
+        figures.delete_documents(connection, write.run_id)
+    if write.slot:
+        write.mark(connection, "spare")
     else:
-        for earlier in stored(connection, model=storage.model, prefix=storage.prefix, state="kept"):
-            earlier.mark(connection, "unfinished")
-    storage.mark(connection, "kept")
+        write.forget(connection)
 
 
-def _withdraw(storage: PredictionTable, connection: Connection) -> None:
-    """The view of a `predict --from` that did not finish is set back to the kept table."""
-    if not storage.prefix or not views.may_show(connection, storage):
+def _clear_up(held: Claim, cause: BaseException) -> None:
+    held.recover(describe(cause))
+    transact = held.lock.transact
+    if transact(partial(kept_runs, model=held.model)):
         return
-    if kept := stored(connection, model=storage.model, prefix=storage.prefix, state="kept"):
-        views.show(connection, kept[0])
-    else:
-        views.drop(connection, storage.prefix, of_model=False)
+    tables.drop_unused(held.lock, held.model)
+    # A mistyped table is no model.
+    if isinstance(cause, NoSuchTable) and len(transact(partial(history.run_ids, model=held.model))) == 1:
+        held.forget_history()

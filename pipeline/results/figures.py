@@ -1,6 +1,6 @@
-"""A run's metrics, coefficients, diagnostics and costs, and its JSON documents."""
+"""A run's metrics, coefficients, diagnostics, drivers and costs, and its JSON documents."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Self
 
 import polars as pl
@@ -9,43 +9,57 @@ from sqlalchemy import Connection, Table, func, select
 from pipeline.db import schema
 from pipeline.db.insert import insert
 from pipeline.db.schema import documents
+from pipeline.evaluate.evaluation import Evaluation
 
+_TABLES = {
+    "metrics": schema.metrics,
+    "coefficients": schema.coefficients,
+    "diagnostics": schema.diagnostics,
+    "drivers": schema.drivers,
+    "costs": schema.costs,
+}
 _DTYPES: dict[type, type[pl.DataType]] = {int: pl.Int64, float: pl.Float64, str: pl.String}
-_PIECE = 500_000
+# In characters of up to four bytes, so that a piece fits a packet of 512 kB.
+_PIECE = 100_000
 
 
 def public_columns(table: Table) -> list[str]:
     return [column.name for column in table.columns if column.name != "position"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ResultTables:
     """Each frame has the public columns of its table."""
 
     metrics: pl.DataFrame
     coefficients: pl.DataFrame
     diagnostics: pl.DataFrame
+    drivers: pl.DataFrame
     costs: pl.DataFrame
 
     @classmethod
-    def of(cls, run_id: int, *frames: pl.DataFrame) -> Self:
-        return cls(*(_shaped(table, run_id, frame) for table, frame in zip(TABLES, frames, strict=True)))
+    def of(cls, run_id: int, evaluation: Evaluation) -> Self:
+        costs = pl.DataFrame(evaluation.costs, {"iteration": pl.Int64, "cost": pl.Float64}, orient="row")
+        return cls(
+            metrics=_shaped(schema.metrics, run_id, evaluation.metrics),
+            coefficients=_shaped(schema.coefficients, run_id, evaluation.coefficients),
+            diagnostics=_shaped(schema.diagnostics, run_id, evaluation.diagnostics),
+            drivers=_shaped(schema.drivers, run_id, evaluation.drivers),
+            costs=_shaped(schema.costs, run_id, costs),
+        )
 
     @classmethod
     def read(cls, connection: Connection, run_id: int) -> Self:
-        return cls(*(_read(connection, table, run_id) for table in TABLES))
+        return cls(**{field: _read(connection, table, run_id) for field, table in _TABLES.items()})
 
     def write(self, connection: Connection) -> None:
-        for table, field in zip(TABLES, fields(self), strict=True):
-            insert(connection, table.name, getattr(self, field.name).with_row_index("position"))
+        for field, table in _TABLES.items():
+            insert(connection, table.name, getattr(self, field).with_row_index("position"))
 
     @property
     def test(self) -> dict[str, float | None]:
         """The overall test metrics."""
         return self.metrics.filter(segment="", split="test").row(0, named=True)
-
-
-TABLES = (schema.metrics, schema.coefficients, schema.diagnostics, schema.costs)
 
 
 def replace_live(connection: Connection, run_id: int, method: str, frame: pl.DataFrame | None) -> None:
@@ -57,7 +71,7 @@ def replace_live(connection: Connection, run_id: int, method: str, frame: pl.Dat
 
 
 def delete(connection: Connection, run_id: int) -> None:
-    for table in TABLES:
+    for table in _TABLES.values():
         connection.execute(table.delete().filter_by(run_id=run_id))
 
 
@@ -84,6 +98,8 @@ def _dtypes(table: Table) -> dict[str, type[pl.DataType]]:
 
 
 def _shaped(table: Table, run_id: int, frame: pl.DataFrame) -> pl.DataFrame:
+    if frame.is_empty():
+        return pl.DataFrame(schema=_dtypes(table))
     frame = frame.with_columns(run_id=run_id).select(
         pl.col(n).cast(dtype) for n, dtype in _dtypes(table).items()
     )

@@ -17,9 +17,9 @@ PUBLIC = ("run_id", "actual", "predicted", "residual", "predicted_low", "predict
 # In the order of their numbers, `SCORED` and `FORECAST`. A fitted row's kind is NULL.
 _KINDS = ("scored", "forecast")
 
-# InnoDB's limits on an index, in characters of four bytes and in columns.
+# InnoDB's limits on an index, in characters of four bytes and in columns, beside the slot.
 _INDEX_CHARACTERS = 730
-_INDEX_COLUMNS = 16
+INDEX_COLUMNS = 15
 # So many VARCHARs of the usual length always fit a row.
 _MAX_VARCHARS = 40
 _USUAL_LENGTH = 255
@@ -36,7 +36,6 @@ class Layout:
     columns: tuple[Column, ...]
     key: int
     numbered: bool
-    has_margin_below: bool = True
 
     @classmethod
     def of(cls, columns: Sequence[Column], *, key: int, longest: Sequence[int], numbered: bool) -> Self:
@@ -47,7 +46,7 @@ class Layout:
         for position, (column, characters) in enumerate(zip(columns, longest, strict=True)):
             room = min(share_of_index, _fast_length(column, characters)) if position < key else _USUAL_LENGTH
             sized.append(_sized(column, characters, room))
-        if key > _INDEX_COLUMNS or sum(column.length or 0 for column in sized[:key]) > _INDEX_CHARACTERS:
+        if key > INDEX_COLUMNS or sum(column.length or 0 for column in sized[:key]) > _INDEX_CHARACTERS:
             key = 0
         return cls(columns=tuple(sized), key=key, numbered=numbered or not key)
 
@@ -58,7 +57,6 @@ class Layout:
             columns=tuple(map(Column.from_document, document["columns"])),
             key=document["key"],
             numbered=document["numbered"],
-            has_margin_below=document["is_log"],
         )
 
     def to_json(self) -> str:
@@ -66,7 +64,6 @@ class Layout:
             "columns": [column.to_document() for column in self.columns],
             "key": self.key,
             "numbered": self.numbered,
-            "is_log": self.has_margin_below,
         }
         return orjson.dumps(document).decode()
 
@@ -86,6 +83,21 @@ class Layout:
         wider = (_sized(column, characters, column.length or 0) for column, characters in pairs)
         return replace(self, columns=tuple(wider))
 
+    def has_room(self, longest: Sequence[int], backend: Backend) -> bool:
+        """Whether a table of this layout takes values of these lengths as it is."""
+        now, wider = self.carried(backend), self.widened(longest).carried(backend)
+        return [str(column.type) for column in now] == [str(column.type) for column in wider]
+
+    def serves(self, wanted: Self) -> bool:
+        """Whether this is the `wanted` layout, but for lengths, and collations that a server lacks."""
+        return self._without_lengths() in (
+            wanted._without_lengths(),
+            wanted.without_collations()._without_lengths(),
+        )
+
+    def _without_lengths(self) -> Self:
+        return replace(self, columns=tuple(replace(column, length=None) for column in self.columns))
+
     def without_collations(self) -> Self:
         return replace(self, columns=tuple(replace(column, collation=None) for column in self.columns))
 
@@ -99,32 +111,39 @@ class Layout:
         return stored
 
     def table(self, name: str, backend: Backend) -> sa.Table:
+        """Each slot holds the rows of one run."""
         key = self.fields[: self.key]
-        table = sa.Table(name, sa.MetaData())
-        columns = [
-            *([sa.Column(NUMBER, backend.counter_type)] if self.numbered else []),
+        numbers = [sa.Column(NUMBER, backend.counter_type)] if self.numbered else []
+        indexes = [sa.Index(f"{name}_by_key", "slot", *key)] if self.numbered and key else []
+        return sa.Table(
+            name,
+            sa.MetaData(),
+            sa.Column("slot", sa.SmallInteger),
+            *numbers,
             *self.carried(backend),
+            sa.Column("run_id", sa.Integer, nullable=False),
             sa.Column("actual", sa.Double),
             sa.Column("predicted", sa.Double),
             sa.Column("margin", sa.Double),
-            *([sa.Column("margin_below", sa.Double)] if self.has_margin_below else []),
+            sa.Column("margin_below", sa.Double),
             sa.Column("kind", backend.label_type(_KINDS)),
             sa.Column("note", sa.String(MAX_NOTE)),
-        ]
-        for column in columns:
-            table.append_column(column)
-        table.append_constraint(sa.PrimaryKeyConstraint(*([NUMBER] if self.numbered else key)))
-        if self.numbered and key:
-            table.append_constraint(sa.UniqueConstraint(*key))
-        return table
+            sa.PrimaryKeyConstraint("slot", *([NUMBER] if self.numbered else key)),
+            *indexes,
+        )
+
+    def labelled(self, rows: sa.FromClause, names: Sequence[str]) -> list[sa.Label[Any]]:
+        """The carried columns of `rows`, under these names."""
+        pairs = zip(self.fields, names, strict=True)
+        return [rows.c[field].label(sa.quoted_name(name, quote=True)) for field, name in pairs]
 
     def public_columns(self, rows: sa.FromClause, backend: Backend) -> list[sa.ColumnElement[Any]]:
-        """The view's columns after `run_id`. An interval without a `margin_below` is symmetric."""
-        carried = zip(self.fields, self.names, strict=True)
+        """The view's columns. An interval without a `margin_below` is symmetric."""
         predicted, margin = rows.c.predicted, rows.c.margin
-        below = sa.func.coalesce(rows.c.margin_below, margin) if self.has_margin_below else margin
+        below = sa.func.coalesce(rows.c.margin_below, margin)
         return [
-            *(rows.c[field].label(sa.quoted_name(name, quote=True)) for field, name in carried),
+            rows.c.run_id,
+            *self.labelled(rows, self.names),
             rows.c.actual,
             predicted,
             (rows.c.actual - predicted).label("residual"),

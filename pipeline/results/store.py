@@ -11,8 +11,8 @@ from pipeline.db import schema
 from pipeline.db.database import Database, quote
 from pipeline.db.migrate import revision, upgrade
 from pipeline.errors import InputError
-from pipeline.model.model import Model
-from pipeline.model.stored import from_json
+from pipeline.forecast.model import AnyModel
+from pipeline.forecast.stored import from_json
 from pipeline.monitor import RunMonitor
 from pipeline.options.request import RunRequest
 from pipeline.results import figures, record, upkeep, views
@@ -20,8 +20,8 @@ from pipeline.results.active_run import ActiveRun
 from pipeline.results.claim import Claim, claim
 from pipeline.results.history import ListedRun, Run
 from pipeline.results.record import StoredPredictions, StoredRun
+from pipeline.results.rows.storage import owners
 from pipeline.results.scoring_run import ScoringRun
-from pipeline.results.storage import owners
 
 T = TypeVar("T")
 
@@ -72,7 +72,7 @@ class ResultStore:
         model, prefix = self._read(owners).get(name.lower(), (name, name))
         with self._claimed(model) as held:
             if prefix != model:
-                upkeep.drop_scored_table(held, prefix)
+                upkeep.drop_prefix(held, prefix)
                 return prefix
             upkeep.drop_model(held)
             return held.model
@@ -90,7 +90,7 @@ class ResultStore:
         """The model's published run."""
         return self._read(lambda connection: record.record_of(connection, record.published(connection, name)))
 
-    def model(self, run: Run) -> Model:
+    def model(self, run: Run) -> AnyModel:
         return from_json(self.model_document(run))
 
     def model_document(self, run: Run) -> str:

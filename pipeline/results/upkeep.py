@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from functools import partial
 
-from sqlalchemy import Connection
-
 from pipeline.errors import InputError
-from pipeline.results import figures, history, views
-from pipeline.results.claim import Claim, tidying
-from pipeline.results.storage import kept_runs, stored
+from pipeline.results import publication
+from pipeline.results.claim import Claim
+from pipeline.results.rows import tables
+from pipeline.results.rows.storage import kept_runs, lasting_tables
+from pipeline.results.views import Views
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,42 +19,33 @@ class RolledBack:
 
 
 def rollback(held: Claim, to: int | None) -> RolledBack:
-    model, transact = held.model, held.lock.transact
-    current = transact(lambda connection: views.shown_run(connection, model))
-    kept = transact(lambda connection: kept_runs(connection, model))
-    wanted = [s for s in kept if (s.run_id == to if to is not None else not current or s.run_id < current)]
+    model = held.model
+    current = held.lock.transact(partial(publication.shown_run_id, model=model))
+    kept = held.lock.transact(partial(kept_runs, model=model))
+    if to is None:
+        wanted = [write for write in kept if not current or write.run_id < current]
+    else:
+        wanted = [write for write in kept if write.run_id == to]
     if not wanted:
-        numbers = ", ".join(str(storage.run_id) for storage in kept) or "none"
-        which = f"run {to}" if to is not None else f"run before {current}"
+        numbers = ", ".join(str(write.run_id) for write in kept) or "none"
+        which = f"run before {current}" if to is None else f"run {to}"
         raise InputError(
             f"{model} has no kept {which}. The runs that still have their predictions: {numbers}."
         )
-    held.swap(wanted[0])
-    # A failure here would invite a second rollback, to a run further back.
-    with tidying():
-        transact(lambda connection: views.complete(connection, model))
+    held.publish(wanted[0])
     return RolledBack(model=model, run_id=wanted[0].run_id, previous_run_id=current)
 
 
 def drop_model(held: Claim) -> None:
     """The history goes last, so that a drop that is cut short can be given again."""
-    model, transact = held.model, held.lock.transact
-    storages = transact(lambda connection: stored(connection, model=model))
-    for prefix in {model, *(storage.prefix for storage in storages if storage.prefix)}:
-        transact(partial(views.drop, prefix=prefix, of_model=prefix == model))
-    for storage in storages:
-        transact(partial(storage.mark, state="unfinished"))
-        held.discard(storage)
-    transact(partial(_forget, model))
+    owned = held.lock.transact(partial(lasting_tables, model=held.model))
+    for prefix in {held.model, *(table.prefix for table in owned)}:
+        drop_prefix(held, prefix)
+    held.forget_history()
 
 
-def drop_scored_table(held: Claim, prefix: str) -> None:
-    """What `predict --from` published."""
-    held.lock.transact(partial(views.drop, prefix=prefix, of_model=False))
-    held.retire(held.lock.transact(lambda connection: stored(connection, model=held.model, prefix=prefix)))
-
-
-def _forget(model: str, connection: Connection) -> None:
-    for run_id in history.run_ids(connection, model):
-        figures.delete(connection, run_id)
-    history.delete(connection, model)
+def drop_prefix(held: Claim, prefix: str) -> None:
+    """The views whose names begin with `prefix`, and the tables behind them."""
+    held.lock.transact(lambda connection: Views(connection, model=held.model, prefix=prefix).drop())
+    for table in held.lock.transact(partial(lasting_tables, model=held.model, prefix=prefix)):
+        tables.drop(held.lock, table)

@@ -1,29 +1,32 @@
-"""The views of a model. Replacing `NAME_predictions` is the one commit point: the others follow its run."""
+"""The views of a model. They follow a pointer, so they change only when the predictions' layout does."""
 
 import re
+from typing import Any
 
-from sqlalchemy import Connection, text
+import sqlalchemy as sa
 
 from pipeline.db import schema
-from pipeline.db.catalog import MAX_NAME, Catalog, catalog
+from pipeline.db.backend import Backend, Catalog
+from pipeline.db.catalog import MAX_NAME
 from pipeline.db.database import backend_of, quote
 from pipeline.db.failures import BrokenView
 from pipeline.errors import InputError
+from pipeline.monitor import log
 from pipeline.results.figures import public_columns
-from pipeline.results.storage import PredictionTable, owners
+from pipeline.results.rows import forecasts
+from pipeline.results.rows.storage import LastingTable, owners, table_in_state
 
-_FOLLOWERS = {
+_FIGURES = {
     "metrics": schema.metrics,
     "coefficients": schema.coefficients,
     "diagnostics": schema.diagnostics,
+    "drivers": schema.drivers,
 }
+# A run is refused if a user's table has one of these names. It does without the other views.
+_ESSENTIAL = ("predictions", "metrics", "coefficients", "diagnostics")
 # An alias in each view's definition, which tells it from a user's view of the same name.
 _MARK = "pipeline_owned"
 MAX_PREFIX = MAX_NAME - len("_coefficients")
-
-
-def names(prefix: str, of_model: bool = True) -> list[str]:
-    return [f"{prefix}_{suffix}" for suffix in ("predictions", *(_FOLLOWERS if of_model else ()))]
 
 
 def check_prefix(prefix: str) -> None:
@@ -35,85 +38,141 @@ def check_prefix(prefix: str) -> None:
         raise InputError(f"{prefix!r} holds a character that no view's name can. Pass another --name.")
 
 
-def check_free(connection: Connection, model: str, prefix: str) -> None:
-    """Refuse names that a user's table or view has, or another model's."""
-    tables, owner = catalog(connection), owners(connection).get(prefix.lower())
-    if owner and owner != (model, prefix):
-        raise InputError(f"{owner[1]}_predictions belongs to the model {owner[0]}. Pass another --name.")
-    for name in filter(None, map(tables.find, names(prefix, prefix == model))):
-        if not _is_ours(connection, tables, name, bool(owner)):
-            raise InputError(f"{name} exists, and the pipeline did not create it. Pass another --name.")
+class Views:
+    """Those whose names begin with `prefix`: a model's own, or the one that `predict --from` publishes."""
+
+    def __init__(self, connection: sa.Connection, *, model: str, prefix: str) -> None:
+        self._connection = connection
+        self._backend = backend_of(connection)
+        self._catalog: Catalog = self._backend.catalog(connection)
+        self._model = model
+        self._prefix = prefix
+
+    def check_free(self) -> None:
+        """Refuse names that a user's table or view has, or another model's."""
+        owner = owners(self._connection).get(self._prefix.lower())
+        if owner and owner != (self._model, self._prefix):
+            raise InputError(f"{owner[1]}_predictions belongs to the model {owner[0]}. Pass another --name.")
+        for suffix in _ESSENTIAL if self._prefix == self._model else ["predictions"]:
+            if self._is_foreign(suffix):
+                raise InputError(
+                    f"{self._find(suffix)} exists, and the pipeline did not create it. Pass another --name."
+                )
+
+    def shown_run(self) -> int | None:
+        """The run whose rows the view of predictions gives. None if it is empty, missing or broken."""
+        if not self._find("predictions") or self._is_foreign("predictions"):
+            return None
+        try:
+            run_id: int | None = self._connection.scalar(self._first_run_id())
+        except BrokenView:
+            return None
+        return run_id
+
+    def may_read(self, table: LastingTable) -> bool:
+        """Whether the table's view reads it, or has a definition that this account cannot see."""
+        if not (name := self._find(table.role)):
+            return False
+        definition = self._backend.view_definition(self._connection, name)
+        return not definition or table.name in definition
+
+    def switch_to(self, table: LastingTable) -> None:
+        """Make the view of predictions read this table, whose pointer must be committed.
+
+        Where DDL is outside transactions, a reader's snapshot may be older than the table's rows and pointer,
+        and yet meet the new view. So the view also reads a seal: an empty table that is made just before it.
+        Such a reader gets MySQL's retryable error 1412 for the seal, in place of an empty result.
+        """
+        select = predictions_select(table, self._backend, _pointer(table))
+        if not self._backend.transactional_ddl:
+            seal = sa.Table(
+                table.seal, sa.MetaData(), sa.Column("n", sa.Integer, primary_key=True, autoincrement=False)
+            )
+            if table.state != "shown":
+                self._connection.exec_driver_sql(f"DROP TABLE IF EXISTS {table.seal}")
+            self._backend.create_table(self._connection, seal)
+            select = select.where(~sa.exists(sa.select(seal.c.n)))
+        self._define("predictions", select)
+
+    def complete(self, *, anew: bool = False) -> None:
+        """Create those that are missing or broken, or all of them `anew`."""
+        table = table_in_state(self._connection, self._prefix, "shown")
+        if table and (anew or not self._works("predictions")):
+            self.switch_to(table)
+        if not table or not table.is_of_model:
+            return
+        for suffix, figures in _FIGURES.items():
+            if anew or not self._works(suffix):
+                self._define(suffix, self._figures_select(figures))
+        upcoming = table_in_state(self._connection, self._prefix, "next", "forecasts")
+        kept = upcoming or table_in_state(self._connection, self._prefix, "shown", "forecasts")
+        if kept and (upcoming or not self._works("forecasts")):
+            self._define("forecasts", forecasts.view_select(kept, self._backend, _MARK))
+            kept.mark_shown(self._connection)
+
+    def drop(self) -> None:
+        others = [*_FIGURES, "forecasts"] if self._prefix == self._model else []
+        for suffix in [*others, "predictions"]:
+            if (name := self._find(suffix)) and not self._is_foreign(suffix):
+                self._backend.drop_view(self._connection, name)
+
+    def _figures_select(self, figures: sa.Table) -> sa.Select[Any]:
+        """They ask the predictions for their run, so that replacing that one view switches them all.
+
+        The pointer says it where a run has stored no predictions.
+        """
+        rows = figures.alias(_MARK)
+        pointer = sa.select(schema.tables.c.run_id).filter_by(role="predictions", state="shown")
+        pointer = pointer.where(
+            schema.tables.c.prefix == sa.literal_column(self._backend.literal(self._prefix))
+        )
+        run_id = sa.func.coalesce(self._first_run_id().scalar_subquery(), pointer.scalar_subquery())
+        listing = [rows.c[name] for name in public_columns(figures)]
+        return sa.select(*listing).where(rows.c.run_id == run_id).order_by(rows.c.position)
+
+    def _first_run_id(self) -> sa.Select[Any]:
+        name = sa.quoted_name(self._find("predictions") or f"{self._prefix}_predictions", quote=True)
+        return sa.select(sa.table(name, sa.column("run_id")).alias("shown").c.run_id).limit(1)
+
+    def _define(self, suffix: str, select: sa.Select[Any]) -> None:
+        name = f"{self._prefix}_{suffix}"
+        if self._is_foreign(suffix):
+            log.warning("there is no view %s, since the pipeline did not create what has that name.", name)
+        else:
+            self._backend.define_view(self._connection, name, select)
+
+    def _works(self, suffix: str) -> bool:
+        """A view is broken if its table is gone, or the account that made it, whose rights it uses."""
+        if not (name := self._find(suffix)) or self._is_foreign(suffix):
+            return False
+        try:
+            self._connection.exec_driver_sql(f"SELECT 1 FROM {quote(name)} LIMIT 0").all()
+        except BrokenView:
+            return False
+        return True
+
+    def _find(self, suffix: str) -> str | None:
+        return self._catalog.find(f"{self._prefix}_{suffix}")
+
+    def _is_foreign(self, suffix: str) -> bool:
+        """Whether a user's table or view has the name."""
+        if not (name := self._find(suffix)):
+            return False
+        if not self._catalog.is_view[name]:
+            return True
+        if definition := self._backend.view_definition(self._connection, name):
+            return _MARK not in definition
+        # MySQL hides a definition from other accounts without SHOW VIEW. The records then decide.
+        if suffix == "forecasts":
+            return not table_in_state(self._connection, self._prefix, "shown", "forecasts")
+        return self._prefix.lower() not in owners(self._connection)
 
 
-def shown_run(connection: Connection, model: str) -> int | None:
-    """The published run. There is none where the view is missing or broken, or is not the pipeline's."""
-    tables = catalog(connection)
-    name = tables.find(names(model)[0])
-    if not name or not _is_ours(connection, tables, name, True):
-        return None
-    return _run_in(connection, name)
+def predictions_select(table: LastingTable, backend: Backend, slot: sa.ScalarSelect[Any]) -> sa.Select[Any]:
+    """One slot's rows. With the slot in a subquery, a look-up or a join still goes by the primary key."""
+    rows = table.layout.table(table.name, backend).alias(_MARK)
+    return sa.select(*table.layout.public_columns(rows, backend)).where(rows.c.slot == slot)
 
 
-def may_show(connection: Connection, storage: PredictionTable) -> bool:
-    """Whether its view reads its table, or has a definition that this account cannot see."""
-    name = storage.prefix and storage.layout and catalog(connection).find(names(storage.prefix)[0])
-    if not name:
-        return False
-    definition = _definition(connection, name)
-    return not definition or storage.table in definition
-
-
-def show(connection: Connection, storage: PredictionTable) -> None:
-    assert storage.prefix
-    check_free(connection, storage.model, storage.prefix)
-    backend = backend_of(connection)
-    select = storage.select(backend, _MARK)
-    if not backend.transactional_ddl:
-        select = select.where(text(f"NOT EXISTS (SELECT 1 FROM {storage.seal})"))
-    _define(connection, names(storage.prefix)[0], backend.sql(select))
-    if backend.transactional_ddl and storage.is_run:
-        complete(connection, storage.model)
-
-
-def complete(connection: Connection, model: str) -> None:
-    """Create those of the other three views that are missing or broken."""
-    tables, (predictions, *others) = catalog(connection), names(model)
-    for name, table in zip(others, _FOLLOWERS.values(), strict=True):
-        found = tables.find(name)
-        if not found or (_is_ours(connection, tables, found, True) and not _run_in(connection, found)):
-            run = f"SELECT shown.run_id FROM {quote(predictions)} AS shown LIMIT 1"
-            listing = ", ".join(map(quote, public_columns(table)))
-            _define(connection, name, f"SELECT {listing} FROM {table.name} AS {_MARK} WHERE run_id = ({run})")
-
-
-def drop(connection: Connection, prefix: str, of_model: bool) -> None:
-    tables = catalog(connection)
-    for name in filter(None, map(tables.find, reversed(names(prefix, of_model)))):
-        if _is_ours(connection, tables, name, prefix.lower() in owners(connection)):
-            connection.exec_driver_sql(f"DROP VIEW {quote(name)}")
-
-
-def _run_in(connection: Connection, view: str) -> int | None:
-    """None if the view is broken: its table is gone, or the account that made it, whose rights it uses."""
-    try:
-        return connection.exec_driver_sql(f"SELECT run_id FROM {quote(view)} LIMIT 1").scalar()
-    except InputError as error:
-        if not isinstance(error, BrokenView) and "Access denied for user" not in str(error):
-            raise
-        return None
-
-
-def _define(connection: Connection, name: str, select: str) -> None:
-    backend_of(connection).define_view(connection, name, select)
-
-
-def _is_ours(connection: Connection, tables: Catalog, name: str, by_history: bool) -> bool:
-    """MySQL hides a definition from other accounts without SHOW VIEW. The history then decides."""
-    if not tables.is_view[name]:
-        return False
-    definition = _definition(connection, name)
-    return _MARK in definition if definition else by_history
-
-
-def _definition(connection: Connection, name: str) -> str | None:
-    return backend_of(connection).view_definition(connection, name)
+def _pointer(table: LastingTable) -> sa.ScalarSelect[Any]:
+    return sa.select(schema.tables.c.slot).filter_by(token=table.token).scalar_subquery()

@@ -15,11 +15,11 @@ from pipeline.linalg.arrays import Mask
 
 @dataclass(frozen=True)
 class RowHashes:
-    """Hashes of each row: its identity; that with its actual value; its segment and time, if they matter."""
+    """Hashes of each row: its identity; that with its actual value; under a horizon, segment and period."""
 
     identity: Hashes
     content: Hashes
-    slot: Hashes
+    period: Hashes
     known: Mask
 
 
@@ -39,24 +39,31 @@ def marks(
     def of_batch(batch: Batch) -> tuple[Hashes, Hashes, Hashes, Mask]:
         actual = batch.number(target) if batch.columns.get(target) else np.full(batch.height, np.nan)
         known = ~np.isnan(actual)
-        hashes = np.broadcast_to(hashing.quick(map(batch.raw, identity)), batch.height)
+        hashes = np.broadcast_to(hashing.quick(map(batch.exact, identity)), batch.height)
         # A period's sum depends in its last digits on the order of the rows.
         rounded = np.where(known, actual + 0.0, np.inf).astype(np.float32).view(np.uint32)
-        slot = hashing.quick([*map(batch.raw, by), pl.Series(batch.days(time))]) if time else hashes[:0]
-        return hashes, hashing.mix(hashes ^ rounded), slot, known
+        period = hashing.quick([*map(batch.exact, by), pl.Series(batch.days(time))]) if time else hashes[:0]
+        return hashes, hashing.mix(hashes ^ rounded), period, known
 
     return RowHashes(*map(np.concatenate, zip(*rows.map(of_batch), strict=True)))
 
 
-def compare(source: RowHashes, stored: RowHashes, forecast: Mask) -> RowChanges:
-    """Equal rows are matched one for one, so that this holds without a key too."""
+def compare(source: RowHashes, stored: RowHashes, forecast: Mask, *, only_unknown: bool) -> RowChanges:
+    """Equal rows are matched one for one, so that this holds without a key too.
+
+    `only_unknown` says that the run stored no row with a known target. Such a row may then have been fitted,
+    so it is new only if it comes in the place of a forecast.
+    """
     ours, theirs = unmatched(source.content, stored.content), unmatched(stored.content, source.content)
     arrived, superseded = _paired(source, ours & source.known, stored, theirs & ~stored.known)
     ours, theirs = ours & ~arrived, theirs & ~superseded
     new = ours & ~_paired(source, ours, stored, theirs)[0]
+    if only_unknown:
+        was_forecast = np.isin(source.period, stored.period[forecast]) if forecast.any() else False
+        new &= ~source.known | was_forecast
     if forecast.any():
         # A forecast has no key but its segment and time.
-        superseded[forecast] |= np.isin(stored.slot[forecast], source.slot[new])
+        superseded[forecast] |= np.isin(stored.period[forecast], source.period[new])
     return RowChanges(new, arrived, superseded, int((theirs & ~forecast).sum()))
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 import pipeline
-from tests.sales import append, estimates, row_tables, sales, shown_run, statuses
+from tests.sales import append, estimates, kept_runs, row_tables, sales, shown_run, statuses, stored_runs
 
 
 @pytest.fixture
@@ -13,9 +13,9 @@ def run(db):
 
 
 def test_the_same_command_twice_writes_nothing(db, run):
-    first, tables = run(), row_tables(db)
+    first = run()
     second = run()
-    assert (second.status, statuses(db), row_tables(db)) == ("unchanged", ["published", "unchanged"], tables)
+    assert (second.status, statuses(db), stored_runs(db)) == ("unchanged", ["published", "unchanged"], [1])
     assert second.coefficients.equals(first.coefficients)
     assert (len(second.predictions()), db.value("SELECT COUNT(*) FROM t_predictions")) == (60, 60)
     assert (run(force=True).status, shown_run(db, "t")) == ("published", 3)
@@ -80,13 +80,13 @@ def test_a_model_of_a_query_is_repeated_by_its_name(db, run):
 
 def test_a_rejected_run_is_recorded_and_not_published(db, run, cli):
     run()
-    before, tables = estimates(db, "t"), row_tables(db)
+    before = estimates(db, "t")
     db.execute("UPDATE t SET price = id % 2")
     gates = ("--require", "n > 10", "--require", "rmse < baseline_rmse")
     outcome = cli("run", "--db", db.url, "--table", "t", "--json", *gates)
     assert (outcome.status, outcome.json["status"]) == (3, "rejected")
     assert '"rmse < baseline_rmse" fails: rmse is 0.5' in outcome.err
-    assert (estimates(db, "t"), row_tables(db), statuses(db)) == (before, tables, ["published", "rejected"])
+    assert (estimates(db, "t"), stored_runs(db), statuses(db)) == (before, [1], ["published", "rejected"])
     assert db.value("SELECT rmse FROM pipeline_metrics WHERE run_id = 2 AND split = 'test'") > 0.5
 
 
@@ -115,9 +115,9 @@ def test_keep_runs_bounds_predictions_and_not_history(db, run):
     first = run(keep_runs=4)
     for _ in range(4):
         run(force=True)
-    assert [name.split("_")[2] for name in row_tables(db)] == ["2", "3", "4", "5"]
+    assert kept_runs(db) == [2, 3, 4, 5]
     run(keep_runs=1)
-    assert (len(row_tables(db)), shown_run(db, "t")) == (1, 5)
+    assert (kept_runs(db), len(stored_runs(db)), shown_run(db, "t")) == ([5], 2, 5)
     for table in ("metrics", "coefficients", "diagnostics"):
         assert db.value(f"SELECT COUNT(DISTINCT run_id) FROM pipeline_{table}") == 5
     with pytest.raises(pipeline.InputError, match="no longer kept"):
@@ -127,7 +127,7 @@ def test_keep_runs_bounds_predictions_and_not_history(db, run):
 def test_a_rollback_does_not_bring_back_an_older_keep_runs(db, run, cli):
     run(keep_runs=1), run(keep_runs=9, force=True), run(force=True)
     cli("rollback", "t", "--to", 1, "--db", db.url)
-    assert (run().status, len(row_tables(db))) == ("unchanged", 3)
+    assert (run().status, kept_runs(db)) == ("unchanged", [1, 2, 3])
 
 
 def test_a_new_key_or_formula_keeps_the_rest(db, run):
@@ -142,7 +142,7 @@ def test_a_view_that_was_dropped_comes_back(db, run):
     db.execute("DROP VIEW t_metrics")
     assert (run().status, db.value("SELECT COUNT(*) FROM t_metrics")) == ("unchanged", 2)
     db.execute("DROP VIEW t_predictions")
-    assert (run().status, list(estimates(db, "t"))) == ("published", ["Intercept", "size"])
+    assert (run().status, list(estimates(db, "t"))) == ("unchanged", ["Intercept", "size"])
     db.execute(f"DROP TABLE {row_tables(db)[-1]}")
     assert (run().status, shown_run(db, "t")) == ("published", 4)
 

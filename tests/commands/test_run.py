@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import pipeline
 from pipeline.dataset import spool
-from pipeline.results import writer
+from pipeline.results.rows import writer
 from tests.sales import estimates, oracle, row_tables, sales, shown_run, statuses
 
 COLUMNS = {

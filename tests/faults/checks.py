@@ -9,12 +9,15 @@ from pathlib import Path
 
 from pipeline.monitor import listener
 from tests.conftest import Outcome
+from tests.sales import row_tables
 
 # No test waits this long unless something hangs.
 HANG_SECONDS = 120
 READ = "AS c0.* FROM"
-WRITE = "INSERT INTO `pipeline_rows_"
-SWAP = "CREATE OR REPLACE VIEW `sales_predictions`"
+WRITE = "INTO `pipeline_rows_"
+# The first statement of the transaction that publishes, and the commit point where the layout changes.
+POINTER = "UPDATE pipeline_tables SET slot"
+SWITCH = "CREATE OR REPLACE VIEW `sales_predictions`"
 
 _VIEWS = {
     "predictions": "SELECT run_id, COUNT(*), AVG(residual * residual) FROM {}_predictions "
@@ -64,15 +67,21 @@ def whole_run(db, rows, model="sales"):
 
 
 def assert_tidy(db):
-    """Nothing is stored but the runs that are kept."""
-    kept = db.rows("SELECT run_id, token, state FROM pipeline_storage")
-    assert {state for *_, state in kept} <= {"kept"}
-    kinds = ["rows"] if db.is_sqlite else ["rows", "seal"]
-    tables = {name for name in db.tables() if name.startswith(("pipeline_rows_", "pipeline_seal_"))}
-    assert tables == {f"pipeline_{kind}_{run}_{token}" for run, token, _ in kept for kind in kinds}
-    assert db.rows("SELECT * FROM pipeline_batches") == []
+    """Nothing is stored but the runs that are kept, and spare slots."""
+    writes = db.rows("SELECT run_id, state, table_token, slot FROM pipeline_writes")
+    assert {state for _, state, *_ in writes} <= {"kept", "spare"}
+    kept = {run for run, state, *_ in writes if state == "kept"}
+    recorded = dict(db.rows("SELECT token, state FROM pipeline_tables WHERE role = 'predictions'"))
+    assert set(recorded.values()) <= {"shown", "idle"}
+    assert set(row_tables(db)) == {f"pipeline_rows_{token}" for token in recorded}
+    assert {name for name in db.tables() if "_seal_" in name} <= {
+        f"pipeline_seal_{token}" for token in recorded
+    }
+    for token in recorded:
+        filled = {(token, slot) for (slot,) in db.rows(f"SELECT DISTINCT slot FROM pipeline_rows_{token}")}
+        assert filled <= {(table, slot) for *_, table, slot in writes}
     assert db.rows("SELECT run_id FROM pipeline_runs WHERE status = 'running'") == []
-    assert {run for (run,) in db.rows("SELECT run_id FROM pipeline_documents")} <= {run for run, *_ in kept}
+    assert {run for (run,) in db.rows("SELECT run_id FROM pipeline_documents")} <= kept
     failed = "SELECT run_id FROM pipeline_metrics JOIN pipeline_runs USING (run_id) WHERE status = 'failed'"
     assert db.rows(failed) == []
     assert list(Path().glob("pipeline-*")) == []

@@ -2,7 +2,7 @@ import pytest
 
 import pipeline
 from pipeline.extract import scan
-from pipeline.results import writer
+from pipeline.results.rows import writer
 from tests.sales import sales
 from tests.servers.proxy import Proxy
 

@@ -10,11 +10,10 @@ import pytest
 
 import pipeline
 from pipeline.db import database
-from pipeline.results import writer
+from pipeline.results.rows import writer
 from tests.faults.checks import (
     HANG_SECONDS,
     READ,
-    SWAP,
     WRITE,
     ask,
     assert_failed,
@@ -135,9 +134,44 @@ def test_writes_to_the_source_after_the_read_are_not_seen(db, stage):
     assert estimates(db, "sales")["size"] == pytest.approx(oracle(frame).params["size"])
 
 
-def test_a_snapshot_from_the_middle_of_the_write_gets_error_1412(published):
+def test_a_snapshot_from_the_middle_of_a_write_keeps_its_run(published):
+    def read_later():
+        return snapshot(published)
+
+    with during("write", read_later) as readers:
+        pipeline.run("sales", db=published.url, force=True, workers=1, keep_runs=1)
+    # These overwrite the very rows that the readers see.
+    for features in ("size", "region"):
+        pipeline.run("sales", db=published.url, features=features)
+    assert len(readers) > 3
+    assert [read_whole(reader, 500) for reader in readers] == [1] * len(readers)
+
+
+def test_a_reader_that_idles_in_a_transaction_delays_nothing(published, cli):
+    published.put("other", sales(seed=2), key="id")
+    predict = ("predict", "sales", "--db", published.url)
+    assert cli(*predict, "--from", "other").status == 0
+    with closing(snapshot(published)) as reader:
+        read_whole(reader, 500)
+        other = ask(reader, "SELECT * FROM other_predictions")
+        commands = [
+            run_arguments(published.url, "--features", "size", "--keep-runs", 2),
+            run_arguments(published.url, "--features", "region"),
+            (*predict, "--from", "other"),
+            ("rollback", "sales", "--db", published.url),
+        ]
+        for command in commands:
+            outcome = cli(*command)
+            assert outcome.status == 0, outcome.err
+            assert "retrying" not in outcome.err
+            assert (read_whole(reader, 500), ask(reader, "SELECT * FROM other_predictions")) == (1, other)
+    assert whole_run(published, 500) == 2
+    assert_tidy(published)
+
+
+def test_a_snapshot_from_before_a_new_key_gets_error_1412(published):
     with during("write", lambda: snapshot(published)) as readers:
-        pipeline.run("sales", db=published.url, force=True, workers=1)
+        pipeline.run("sales", db=published.url, key="region,id", workers=1)
     assert len(readers) > 3
     queries = ["predictions", "predictions WHERE id = 1", "metrics", "coefficients", "diagnostics"]
     for reader in readers:
@@ -148,7 +182,7 @@ def test_a_snapshot_from_the_middle_of_the_write_gets_error_1412(published):
         assert read_whole(reader, 500) == 2
 
 
-def test_a_reader_that_holds_the_view_delays_the_swap(published, cli, on_retry):
+def test_a_reader_that_holds_the_view_delays_a_new_key(published, cli, on_retry):
     reader = snapshot(published)
     read_whole(reader, 500)
 
@@ -157,14 +191,14 @@ def test_a_reader_that_holds_the_view_delays_the_swap(published, cli, on_retry):
         reader.close()
 
     on_retry(leave)
-    assert cli(*run_arguments(published.url)).status == 0
+    assert cli(*run_arguments(published.url, "--key", "region,id")).status == 0
     assert whole_run(published, 500) == 2
 
 
-def test_a_reader_that_never_lets_go_fails_the_run(published, cli, impatient):
+def test_a_reader_that_never_lets_go_fails_a_new_key(published, cli, impatient):
     with closing(snapshot(published)) as reader:
         read_whole(reader, 500)
-        assert_failed(cli(*run_arguments(published.url)), 75, "a reader holds sales_predictions")
+        assert_failed(cli(*run_arguments(published.url, "--key", "region,id")), 75, "a reader holds it")
     assert (whole_run(published, 500), statuses(published)) == (1, ["published", "failed"])
     assert_tidy(published)
 
@@ -175,24 +209,6 @@ def test_a_sqlite_reader_keeps_its_run_and_delays_nothing(sqlite):
     with closing(snapshot(sqlite)) as reader:
         pipeline.run("sales", db=sqlite.url, force=True, keep_runs=1)
         assert (read_whole(reader, 60), whole_run(sqlite, 60)) == (1, 2)
-
-
-def test_a_reader_of_another_table_s_predictions_fails_nothing_else(published, proxy, cli, impatient):
-    published.put("other", sales(seed=2), key="id")
-    predict = ("predict", "sales", "--from", "other", "--db", proxy.url(published.name))
-    swap, reader = SWAP.replace("sales", "other"), published.connect()
-
-    def hold():
-        ask(reader, "BEGIN")
-        ask(reader, "SELECT * FROM other_predictions")
-
-    assert cli(*predict).status == 0
-    held = proxy.at(swap, hold, reply=0)
-    assert cli(*predict).status == 0
-    held.result(HANG_SECONDS)
-    assert_failed(cli(*predict), 75, "a reader holds other_predictions")
-    assert cli(*run_arguments(published.url)).status == 0
-    assert_tidy(published)
 
 
 def test_a_sqlite_writer_is_waited_for_within_bounds(sqlite, cli, on_retry, impatient):
@@ -207,10 +223,10 @@ def test_a_sqlite_writer_is_waited_for_within_bounds(sqlite, cli, on_retry, impa
 def test_a_lock_wait_after_the_table_is_created_is_retried(published, proxy, cli, on_retry):
     with closing(published.connect()) as other:
         locked = proxy.at(
-            "CREATE TABLE[A-Z ]* pipeline_rows", lambda: ask(other, "LOCK TABLES pipeline_storage READ")
+            "CREATE TABLE[A-Z ]* pipeline_rows", lambda: ask(other, "LOCK TABLES pipeline_tables READ")
         )
         on_retry(lambda: ask(other, "UNLOCK TABLES"))
-        outcome = cli(*run_arguments(proxy.url(published.name)))
+        outcome = cli(*run_arguments(proxy.url(published.name), "--key", "region,id"))
     locked.result(HANG_SECONDS)
     assert outcome.status == 0, outcome.err
     assert whole_run(published, 500) == 2
@@ -221,15 +237,15 @@ def test_a_deadlocked_batch_is_written_again(published, proxy, cli, monkeypatch)
     other = published.connect()
 
     def close_the_circle():
-        ask(other, "SELECT * FROM pipeline_batches FOR UPDATE")
+        ask(other, "SELECT * FROM pipeline_writes FOR UPDATE")
         other.rollback()
 
     def take_a_row():
-        token = published.value("SELECT token FROM pipeline_storage WHERE run_id = 2")
+        token = published.value("SELECT table_token FROM pipeline_writes WHERE run_id = 2")
         ask(other, "BEGIN")
         # InnoDB rolls back the transaction that has changed fewer rows.
         ask(other, "UPDATE sales SET price = 0")
-        ask(other, f"INSERT INTO pipeline_rows_2_{token} (k0) VALUES (1)")
+        ask(other, f"INSERT INTO pipeline_rows_{token} (slot, k0, run_id) VALUES (2, 1, 0)")
         return pool.submit(close_the_circle)
 
     with ThreadPoolExecutor() as pool:

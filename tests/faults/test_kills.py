@@ -145,10 +145,12 @@ def test_a_killed_run_is_never_seen_in_part(trial, db):
     def arguments():
         # Two formulas in turn, so that one run's metrics do not fit another's predictions.
         formula = FORMULAS[trial.tally["kills"] % 2]
-        return run_arguments(db.url, "--formula", formula, "--keep-runs", 1)
+        # Now and then another key, so that kills hit a switch of views too.
+        key = "region,id" if trial.tally["kills"] % 3 == 2 else "id"
+        return run_arguments(db.url, "--formula", formula, "--key", key, "--keep-runs", 1)
 
     def next_run():
-        pipeline.run("sales", db=db.url, formula=FORMULAS[1], force=True, spool=".", keep_runs=1)
+        pipeline.run("sales", db=db.url, formula=FORMULAS[1], key="id", force=True, spool=".", keep_runs=1)
 
     first, later = trial.count_steps(arguments()), trial.count_steps(arguments())
     forget_everything(trial)

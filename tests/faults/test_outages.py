@@ -8,8 +8,9 @@ import pipeline
 from tests.databases import MysqlDatabase
 from tests.faults.checks import (
     HANG_SECONDS,
+    POINTER,
     READ,
-    SWAP,
+    SWITCH,
     WRITE,
     assert_failed,
     assert_tidy,
@@ -17,7 +18,7 @@ from tests.faults.checks import (
     run_arguments,
     whole_run,
 )
-from tests.sales import append, sales, statuses
+from tests.sales import append, kept_runs, sales, statuses
 from tests.servers.proxy import Proxy
 
 
@@ -38,7 +39,7 @@ def test_a_read_that_breaks_halfway_publishes_nothing(published, proxy, cli, rea
     assert_tidy(published)
 
 
-@pytest.mark.parametrize(("point", "skip"), [(WRITE, 2), ("INSERT INTO `pipeline_metrics", 0), (SWAP, 0)])
+@pytest.mark.parametrize(("point", "skip"), [(WRITE, 2), ("INSERT INTO `pipeline_metrics", 0), (POINTER, 0)])
 def test_a_write_that_breaks_halfway_publishes_nothing(published, proxy, cli, point, skip):
     struck = proxy.at(point, proxy.cut, skip)
     outcome = cli(*run_arguments(proxy.url(published.name)))
@@ -48,43 +49,70 @@ def test_a_write_that_breaks_halfway_publishes_nothing(published, proxy, cli, po
     assert_tidy(published)
 
 
-def test_a_swap_whose_answer_is_lost_is_recorded_as_published(published, proxy, cli):
-    struck = proxy.at(SWAP, proxy.cut, reply=0)
+def cut_after_the_commit(proxy):
+    """The publishing transaction is committed, and its answer is lost."""
+    return proxy.at(POINTER, lambda: proxy.at("COMMIT", proxy.cut, reply=0))
+
+
+def test_a_run_whose_commit_is_not_answered_exits_0(published, proxy, cli):
+    armed = cut_after_the_commit(proxy)
     outcome = cli(*run_arguments(proxy.url(published.name)))
-    struck.result(HANG_SECONDS)
-    assert_failed(outcome, 75, "went away")
+    armed.result(HANG_SECONDS).result(HANG_SECONDS)
+    assert outcome.status == 0, outcome.err
     assert (whole_run(published, 500), statuses(published)) == (2, ["published", "published"])
     assert_tidy(published)
 
 
-def test_a_failure_to_prune_is_no_failure_of_the_run(published, proxy, cli):
-    struck = proxy.at("DROP TABLE", proxy.cut)
-    assert cli(*run_arguments(proxy.url(published.name), "--keep-runs", 1)).status == 0
+def test_a_switch_of_views_that_is_not_answered_exits_0_and_is_recorded_later(published, proxy, cli):
+    struck = proxy.at(SWITCH, proxy.cut, reply=0)
+    outcome = cli(*run_arguments(proxy.url(published.name), "--key", "region,id"))
     struck.result(HANG_SECONDS)
-    assert whole_run(published, 500) == 2
-    assert pipeline.run("sales", db=published.url).status == "unchanged"
+    assert outcome.status == 0, outcome.err
+    assert whole_run(published, 500) == pipeline.show("sales", db=published.url).run_id == 2
+    assert pipeline.run("sales", db=published.url, key="region,id").status == "unchanged"
+    assert statuses(published) == ["published", "published", "unchanged"]
     assert_tidy(published)
 
 
-def test_a_rollback_that_has_swapped_succeeds(published, proxy, cli):
+def test_a_switch_of_views_that_never_arrives_publishes_nothing(published, proxy, cli):
+    struck = proxy.at(SWITCH, proxy.cut)
+    outcome = cli(*run_arguments(proxy.url(published.name), "--key", "region,id"))
+    struck.result(HANG_SECONDS)
+    assert_failed(outcome, 75, "went away")
+    assert (whole_run(published, 500), statuses(published)) == (1, ["published", "failed"])
+    assert_tidy(published)
+
+
+def test_a_failure_to_prune_is_no_failure_of_the_run(published, proxy, cli):
+    struck = proxy.at("DELETE FROM pipeline_documents", proxy.cut)
+    assert cli(*run_arguments(proxy.url(published.name), "--keep-runs", 1)).status == 0
+    struck.result(HANG_SECONDS)
+    assert (whole_run(published, 500), kept_runs(published)) == (2, [1, 2])
+    assert pipeline.run("sales", db=published.url).status == "unchanged"
+    assert kept_runs(published) == [2]
+    assert_tidy(published)
+
+
+def test_a_rollback_whose_commit_is_not_answered_exits_0(published, proxy, cli):
     pipeline.run("sales", db=published.url, force=True)
-    armed = proxy.at(SWAP, lambda: proxy.at("SHOW FULL TABLES", proxy.cut))
+    armed = cut_after_the_commit(proxy)
     assert cli("rollback", "sales", "--db", proxy.url(published.name)).status == 0
     armed.result(HANG_SECONDS).result(HANG_SECONDS)
     assert whole_run(published, 500) == 1
 
 
-def test_a_run_that_lost_its_lock_cannot_publish_over_its_successor(published, proxy, cli):
+@pytest.mark.parametrize("point", [READ, "FOR SHARE|IN SHARE MODE"], ids=["reading", "writing"])
+def test_a_run_that_lost_its_lock_cannot_write_over_its_successor(published, proxy, cli, point):
     def take_over():
         sessions = f"SELECT id FROM information_schema.processlist WHERE db = '{published.name}'"
         # The lock's connection is the run's first.
         published.execute(f"KILL {published.value(sessions + ' ORDER BY id LIMIT 1')}")
         return pipeline.run("sales", db=published.url, force=True).run_id
 
-    successor = proxy.at(READ, take_over)
-    outcome = cli(*run_arguments(proxy.url(published.name)))
+    successor = proxy.at(point, take_over)
+    outcome = cli(*run_arguments(proxy.url(published.name), "--features", "size", "--workers", 1))
     assert whole_run(published, 500) == successor.result(HANG_SECONDS) == 3
-    assert_failed(outcome, 75, "took over")
+    assert_failed(outcome, 75, "went away" if point == READ else "took over")
     assert_tidy(published)
 
 
@@ -151,7 +179,7 @@ def test_a_server_that_crashes_mid_run_comes_back_with_the_published_run(local_s
         server.start()
         assert (whole_run(db, 500), statuses(db)) == (1, ["published", "running"])
 
-        bounced = proxy.at(SWAP, bounce)
+        bounced = proxy.at(POINTER, bounce)
         assert_failed(run(), 75, "went away")
         bounced.result(HANG_SECONDS)
         assert whole_run(db, 500) == 1

@@ -12,6 +12,7 @@ import pytest
 import pipeline
 from tests.faults.checks import (
     HANG_SECONDS,
+    POINTER,
     WRITE,
     assert_failed,
     assert_tidy,
@@ -78,12 +79,25 @@ def test_a_signal_stops_a_blocked_write(published, proxy, sent, status):
         send(process, sent)
         process.wait(HANG_SECONDS)
 
-    struck = proxy.at("INSERT INTO pipeline_batches", strike, skip=1)
+    struck = proxy.at("FOR SHARE|IN SHARE MODE", strike, skip=1)
     with started(*run_arguments(proxy.url(published.name)), **HEEDING) as process:
         struck.result(HANG_SECONDS)
         assert_failed(ended(process), status, "stopped by a signal")
     assert (whole_run(published, 500), statuses(published)) == (1, ["published", "failed"])
     assert_tidy(published)
+
+
+def test_a_run_that_has_published_exits_0_despite_a_signal(published, proxy):
+    def strike():
+        process.terminate()
+        process.wait(HANG_SECONDS)
+
+    armed = proxy.at(POINTER, lambda: proxy.at("COMMIT", strike, reply=0))
+    with started(*run_arguments(proxy.url(published.name))) as process:
+        armed.result(HANG_SECONDS).result(HANG_SECONDS)
+        outcome = ended(process)
+    assert outcome.status == 0, outcome.err
+    assert whole_run(published, 500) == 2
 
 
 @SIGNALS

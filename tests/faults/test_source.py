@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from pipeline.dataset.columns import Column
-from pipeline.db.database import Database
+from pipeline.db.address import parse
+from pipeline.db.mysql import bulk
 from pipeline.errors import InputError
-from pipeline.extract import bulk
 from pipeline.monitor import RunMonitor
 from tests.faults.checks import HANG_SECONDS, READ, assert_failed, assert_tidy, run_arguments, whole_run
 from tests.sales import append, estimates, sales
@@ -82,10 +82,8 @@ def test_a_users_sql_cannot_change_data(trap, cli, read_path, source, words):
 def test_the_bulk_session_is_read_only_by_itself(trap):
     """In a run, the other connection refuses the statement before this one sees it."""
     column = Column("b", "integer", "int", "INT")
-    with Database.at(trap.url) as database:
-        address, encrypted = database.address, bulk.is_encrypted(database)
     with pytest.raises(InputError, match="READ ONLY"):
-        bulk.read(address, encrypted, "SELECT bump() AS c0 FROM sales", [column], Path(), RunMonitor())
+        bulk.read(parse(trap.url), False, "SELECT bump() AS c0 FROM sales", [column], Path(), RunMonitor())
 
 
 @pytest.mark.parametrize(

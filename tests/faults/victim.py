@@ -13,7 +13,7 @@ import threading
 from sqlalchemy import Engine, event
 
 from pipeline.cli import main
-from pipeline.results import writer
+from pipeline.results.rows import writer
 
 if __name__ == "__main__":
     fatal, delay, steps = int(sys.argv[1]), float(sys.argv[2]), itertools.count(1)

@@ -1,0 +1,1 @@
+"""The lasting tables that hold predictions and forecasts."""
