@@ -34,7 +34,8 @@ def table(rows=120):
 
 
 def options(formula):
-    return "--table", "t", "--formula", formula, "--holidays", "US"
+    calendar = ["--holidays", "US"] if "holiday(" in formula else []
+    return "--table", "t", "--formula", formula, *calendar
 
 
 def predictions(db, view):

@@ -59,6 +59,8 @@ class Equation:
             value = f"{double(smearing)} * EXP(NULLIF({self.dialect.least.format(value, limit)}, {limit}))"
             if target.offset:
                 value = f"{value} - {target.offset}"
+        if self.model.floor is not None:
+            value = self.dialect.greatest.format(value, double(self.model.floor))
         if self.model.encoder.nearest:
             return value
         return case(((f"ABS({stray}) > 1", "NULL") for stray in self._strays(fit, group)), value)

@@ -23,10 +23,14 @@ def workbook(lesson: Lesson) -> bytes:
 
 class _Writer:
     def __init__(self, book: Book, lesson: Lesson) -> None:
-        self.lesson, self.model = lesson, lesson.published.model
-        self.summary, data, design, self.steps, self.predictions = (
-            Sheet(book, name) for name in ("Summary", "Data", "X", "Steps", "Predictions")
-        )
+        self.lesson = lesson
+        self.model = lesson.published.model
+        self.target = self.model.encoder.design.formula.target
+        self.summary = Sheet(book, "Summary")
+        data = Sheet(book, "Data")
+        design = Sheet(book, "X")
+        self.steps = Sheet(book, "Steps")
+        self.predictions = Sheet(book, "Predictions")
         self.rows = DataSheets(lesson, data, design, Sheet(book, "Levels") if lesson.codes else None)
         self.names = [regressor.name for regressor in lesson.regressors]
         self.height, self.width = lesson.x.shape
@@ -43,7 +47,9 @@ class _Writer:
 
     def _write_steps(self) -> tuple[int, dict[str, str]]:
         """The row of the first coefficient, and the cell of each later figure."""
-        lesson, sheet, stride = self.lesson, self.steps, self.width + 3
+        lesson = self.lesson
+        sheet = self.steps
+        stride = self.width + 3  # from one step's title to the next
         x = self.rows.design.range(1, 0, self.height, self.width)
         times, w = (f"*{self.weights}", "W") if self.weights else ("", "")
 
@@ -61,16 +67,18 @@ class _Writer:
         title = f"The coefficients: b = inverse(X'{w}X) X'{w}Y"
         block(4, title, ["b"], f"MMULT({inverse},{moments})", lesson.coefficients, "result")
 
-        top, logs = 4 * stride, self.model.is_log
+        top = 4 * stride
         sheet.put(top, 0, "5. The error, from the sheet Predictions", "step")
         squares = self.predictions.range(1, 3, self.height)
         figures = {
             "MSE": (self._mean(squares), lesson.mse),
             "RMSE": (f"SQRT({sheet.cell(top + 1, 1)})", math.sqrt(lesson.mse)),
         }
-        if logs:
-            ratios = self.predictions.range(1, 6, self.height)
-            figures[_SMEARING] = (self._mean(ratios), lesson.smearing)
+        if self.target.is_log:
+            smearing = self._mean(self.predictions.range(1, 6, self.height))
+            if lesson.smearing_share != 1:
+                smearing += f"*{lesson.smearing_share!r}"
+            figures[_SMEARING] = (smearing, lesson.smearing)
         for row, (name, (formula, value)) in enumerate(figures.items(), top + 1):
             sheet.put(row, 0, name, "label")
             sheet.formula(row, 1, formula, value, "result")
@@ -85,36 +93,45 @@ class _Writer:
         return f"AVERAGE({values})"
 
     def _write_predictions(self, first: int, figures: dict[str, str]) -> None:
-        lesson, sheet, logs = self.lesson, self.predictions, self.model.is_log
-        design, target = self.rows.design, self.model.encoder.design.formula.target
+        """Columns A to E, then Xb in F where a prediction differs from it, and a log target's ratio in G."""
+        lesson = self.lesson
+        sheet = self.predictions
+        is_direct = not self.target.is_log and self.model.floor is None
         heads = ["Actual", "Predicted", "Error", "Squared error", "Predicted by the pipeline"]
-        sheet.put_across(0, 0, heads + ["Xb", "Actual / exp(Xb)"] * logs)
-        product = (
-            f"MMULT({design.range(1, 0, self.height, self.width)},{self.steps.range(first, 1, self.width)})"
-        )
-        sheet.matrix(1, 5 if logs else 1, product, lesson.linear)
+        if not is_direct:
+            heads.append("Xb")
+        if self.target.is_log:
+            heads.append("exp(Y - Xb)")
+        sheet.put_across(0, 0, heads)
+        x = self.rows.design.range(1, 0, self.height, self.width)
+        b = self.steps.range(first, 1, self.width)
+        sheet.matrix(1, 1 if is_direct else 5, f"MMULT({x},{b})", lesson.linear)
         for i, (actual, error) in enumerate(zip(lesson.inputs.actual, lesson.errors, strict=True)):
-            row, line = i + 1, i + 2
-            sheet.formula(row, 0, self.rows.cell(row, target.column), actual)
+            row = i + 1
+            line = i + 2  # as a spreadsheet numbers it
+            sheet.formula(row, 0, self.rows.cell(row, self.target.column), actual)
             sheet.formula(row, 2, f"A{line}-B{line}", error)
             sheet.formula(row, 3, f"C{line}^2", error**2)
-            if logs:
-                sheet.formula(
-                    row, 1, f"EXP(F{line})*{figures[_SMEARING]}-{target.offset}", lesson.predicted[i]
-                )
-                sheet.formula(
-                    row,
-                    6,
-                    f"(A{line}+{target.offset})/EXP(F{line})",
-                    (actual + target.offset) / math.exp(lesson.linear[i]),
-                )
+            if not is_direct:
+                sheet.formula(row, 1, self._prediction(f"F{line}", figures), lesson.predicted[i])
+            if self.target.is_log:
+                response = self.rows.design.cell(row, self.width)
+                sheet.formula(row, 6, f"EXP({response}-F{line})", lesson.ratios[i])
         sheet.put_down(1, 4, lesson.stored_predictions.tolist(), "fixed")
         sheet.cells.freeze_panes(1, 0)
         sheet.cells.set_column(0, 6, WIDTH)
 
+    def _prediction(self, linear: str, figures: dict[str, str]) -> str:
+        """From the cell that holds Xb."""
+        value = f"EXP({linear})*{figures[_SMEARING]}" if self.target.is_log else linear
+        if self.target.offset:
+            value += f"-{self.target.offset}"
+        return value if self.model.floor is None else f"MAX({value},{self.model.floor!r})"
+
     def _write_summary(self, first: int, figures: dict[str, str]) -> None:
-        lesson, sheet, published = self.lesson, self.summary, self.lesson.published
-        run, train = published.run, published.figures.metrics.filter(split="train").row(0, named=True)
+        lesson = self.lesson
+        sheet = self.summary
+        run = lesson.published.run
         sheet.put(0, 0, f"{run.model}: the regression, step by step", "title")
         about = f"Run {run.run_id} of {run.started_at:%Y-%m-%d}, fitted on {self.height:,} rows."
         sheet.put_down(1, 0, [run.summary.formula, about], "note")
@@ -122,8 +139,8 @@ class _Writer:
         pairs = zip(lesson.regressors, lesson.coefficients.tolist(), strict=True)
         lines = [
             *((r.name, self.steps.cell(row, 1), b, r.estimate) for row, (r, b) in enumerate(pairs, first)),
-            ("MSE", figures["MSE"], lesson.mse, train["mse"]),
-            ("RMSE", figures["RMSE"], math.sqrt(lesson.mse), train["rmse"]),
+            ("MSE", figures["MSE"], lesson.mse, lesson.stored_mse),
+            ("RMSE", figures["RMSE"], math.sqrt(lesson.mse), math.sqrt(lesson.stored_mse)),
         ]
         for row, (name, cell, ours, theirs) in enumerate(lines, 5):
             sheet.put(row, 0, name, "label")
@@ -139,6 +156,7 @@ class _Writer:
         published = self.lesson.published
         dropped = [name for name in self.model.encoder.design.names if name not in self.names]
         unfit = published.run.summary.rows.read - self.height
+        share = self.lesson.smearing_share
         notes = {
             "Data holds the rows. Edit a blue cell, and all but the pipeline's own figures follow.": True,
             "X turns them into the matrix X, with a column for each coefficient, and the vector Y.": True,
@@ -147,6 +165,11 @@ class _Writer:
             f"Rows that took no part in the fit, and are not here: {unfit:,}.": bool(unfit),
             f"W has the weights, {published.run.job.weights}, on its diagonal.": bool(self.weights),
             "Y is a logarithm. A prediction is exp(Xb) times Duan's smearing factor.": self.model.is_log,
+            "Since Y is the logarithm of 1 more than the target, 1 is then taken off.": bool(
+                self.target.offset
+            ),
+            f"Rows without a logarithm scale that factor by {share:.6g}.": share != 1,
+            f"No prediction goes below the floor, {self.model.floor}.": self.model.floor is not None,
             "The pipeline reached its figures by gradient descent.": published.run.job.solver == "gd",
         }
         return [note for note, holds in notes.items() if holds]

@@ -13,6 +13,7 @@ from pipeline.export.published import Published
 from pipeline.formula.terms import Term, Variable
 from pipeline.linalg.arrays import Floats, Ints
 from pipeline.model.inputs import Inputs
+from pipeline.model.model import POOLED
 
 MAX_ROWS = 10_000
 MAX_TERMS = 40
@@ -137,13 +138,26 @@ class Lesson:
         return np.asarray(self.x @ self.coefficients)
 
     @cached_property
+    def ratios(self) -> Floats:
+        """For a log target: exp of each residual."""
+        return np.exp(self.inputs.response - self.linear)
+
+    @property
+    def smearing_share(self) -> float:
+        """Below 1 where rows without a logarithm, which are in no sheet, lower the smearing factor."""
+        shares = self.published.model.smearing_share
+        return 1.0 if shares is None else float(shares[POOLED])
+
+    @cached_property
     def smearing(self) -> float:
-        return float(np.average(np.exp(self.inputs.response - self.linear), weights=self.weight))
+        return float(np.average(self.ratios, weights=self.weight)) * self.smearing_share
 
     @cached_property
     def predicted(self) -> Floats:
-        target = self.published.model.encoder.design.formula.target
-        return np.exp(self.linear) * self.smearing - target.offset if target.is_log else self.linear
+        model = self.published.model
+        target = model.encoder.design.formula.target
+        values = np.exp(self.linear) * self.smearing - target.offset if target.is_log else self.linear
+        return values if model.floor is None else np.maximum(values, model.floor)
 
     @cached_property
     def errors(self) -> Floats:
@@ -157,6 +171,11 @@ class Lesson:
     def stored_predictions(self) -> Floats:
         model = self.published.model
         return model.score(model.encoder.encode(self.batch)).prediction.value
+
+    @cached_property
+    def stored_mse(self) -> float:
+        """Of the fitted rows. The run's own metrics also count rows whose target has no logarithm."""
+        return float(np.average((self.inputs.actual - self.stored_predictions) ** 2, weights=self.weight))
 
     def _check_arithmetic(self) -> None:
         name = self.published.run.model
