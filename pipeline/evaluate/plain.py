@@ -42,9 +42,12 @@ def measure_plain(plan: Plan) -> PlainModel | None:
         return None
 
     def sums(batch: Batch) -> Floats:
+        batch = Batch(batch.columns, batch.whole.filter(split.test(batch)))
+        if not batch.height:
+            return np.zeros(2)
         encoded = model.encoder.encode(batch)
         error = model.score(encoded).prediction.value - encoded.inputs.actual
-        tested = split.test(batch) & encoded.inputs.measured & ~np.isnan(error)
+        tested = encoded.inputs.measured & ~np.isnan(error)
         weight = np.ones(batch.height) if encoded.inputs.weight is None else encoded.inputs.weight
         return np.array([weight[tested] @ error[tested] ** 2, weight[tested].sum()])
 

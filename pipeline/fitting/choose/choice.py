@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from pipeline.dataset.columns import listed
 from pipeline.errors import InputError
 from pipeline.fitting.accumulate import MAX_NUMBERS
 from pipeline.fitting.choose.forms import Form, main_effects, spelled_interactions, spelled_main_effects
@@ -45,7 +44,10 @@ def choose_terms(plan: Plan) -> Plan:
             may_rescale=formula.has_intercept and not formula.target.function,
             max_width=int(_MARGIN * min(MAX_WIDTH, math.sqrt(MAX_NUMBERS / max(len(plan.segments), 1)))),
         )
-    remarks = _remarks(plan, selection)
+    remarks = [
+        f"{each.column} has extreme values that would distort the fit, so its effect is flat at the ends."
+        for each in selection.held
+    ]
     if not selection.scale and set(selection.terms) == set(plain_terms(sample)):
         return _unchanged(plan, remarks)
     used = {each.column for each in main_effects(selection.terms)}
@@ -72,17 +74,6 @@ def _sample(plan: Plan, formula: Formula) -> Sample | None:
 def _unchanged(plan: Plan, remarks: list[str]) -> Plan:
     said = remarks if plan.default_features else ["The search added nothing.", *remarks]
     return plan.with_choice(plan.spec.formula, " ".join(said))
-
-
-def _remarks(plan: Plan, selection: Selection) -> list[str]:
-    remarks = [
-        f"{each.column} has extreme values that would distort the fit, so its effect is flat at the ends."
-        for each in selection.held
-    ]
-    if selection.determined_by:
-        names = listed(dict.fromkeys(each.column for each in selection.determined_by))
-        remarks.append(f"{plan.target} is an exact function of {names}.")
-    return remarks
 
 
 def _formula(plan: Plan, formula: Formula, sample: Sample, selection: Selection) -> str:

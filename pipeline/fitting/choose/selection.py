@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pipeline.fitting.choose.forms import Form, Terms, main_effects, removable
-from pipeline.fitting.choose.regression import EXACT, Basis, Regression
+from pipeline.fitting.choose.forms import Form, Terms
+from pipeline.fitting.choose.regression import Basis, Regression
 from pipeline.fitting.choose.sample import OUTLYING_WIDTHS, Input, Sample
 from pipeline.fitting.choose.scale import logarithm_for, response_on, squared_errors
 from pipeline.fitting.choose.screen import Screen
@@ -22,6 +22,8 @@ MIN_ROWS_PER_COLUMN = 3
 _SMALLER_SEGMENTS = 0.1
 # With fewer rows than this for each column, the plain model is pruned even if nothing was added to it.
 CROWDED_ROWS_PER_COLUMN = 10
+# A wider one would lose only a few terms before the work ran out, and its test would cost two more fits.
+MAX_CROWDED_WIDTH = 400
 
 # A logarithm must cut the error on the target's own scale by this share, and by this many standard errors.
 # It needs more where the plain model showed no fault of its own.
@@ -36,7 +38,6 @@ class Selection:
     scale: str = ""  # or "log" or "log1p"
     terms: Terms
     held: tuple[Input, ...] = ()  # those made flat at the ends, since their outlying values would do harm
-    determined_by: tuple[Input, ...] = ()  # those that the target is an exact function of, if any
 
 
 def plain_terms(sample: Sample) -> Terms:
@@ -68,10 +69,11 @@ def select(sample: Sample, *, floor: float | None, may_rescale: bool, max_width:
             cuts_error(errors, _charged_errors(each, "", floor), MIN_SCALE_CUT, needed) for each in rivals
         ):
             best, scale = logged, logarithm
-    if best is not start or start.rank * CROWDED_ROWS_PER_COLUMN > basis.height:
+    is_crowded = basis.height < start.rank * CROWDED_ROWS_PER_COLUMN and start.width <= MAX_CROWDED_WIDTH
+    if best is not start or is_crowded:
         best = Pruning(best, screen, work=TIDYING_WORK).run()
     best = without_runaways(best, scale, floor, work=TIDYING_WORK)
-    chosen = Selection(scale=scale, terms=best.terms, determined_by=_determining(best))
+    chosen = Selection(scale=scale, terms=best.terms)
     return _withstanding_outliers(sample, chosen, plain, floor) if sample.outlying.any() else chosen
 
 
@@ -79,17 +81,6 @@ def _charged_errors(model: Regression, scale: str, floor: float | None) -> Float
     """Raised for each interaction, so that of two scales that do about as well the shorter formula wins."""
     interactions = sum(len(term) > 1 for term in model.terms)
     return squared_errors(model, scale, floor) * (1 + INTERACTION_CHARGE * interactions)
-
-
-def _determining(model: Regression) -> tuple[Input, ...]:
-    """The inputs that an exact model needs. None are named if something else may have a part in it."""
-    basis = model.basis
-    if not model.is_exact or basis.given.size or basis.sample.level is not None or len(basis.rows) > 1:
-        return ()
-    idle = [term for term in removable(model.terms) if model.loss_without(term) < EXACT * model.total]
-    needed = tuple(term for term in model.terms if term not in idle)
-    # Of two columns that say the same, each is idle beside the other.
-    return tuple(main_effects(needed if model.with_terms(needed).is_exact else model.terms))
 
 
 def _withstanding_outliers(
@@ -105,7 +96,6 @@ def _withstanding_outliers(
     for selection in (chosen,) if chosen.terms == plain.terms and not chosen.scale else (plain, chosen):
         model = Regression.of(basis, response_on(sample, selection.scale), selection.terms)
         model, held = without_harmful_outliers(model, work=TIDYING_WORK)
-        determined_by = selection.determined_by if model.is_exact else ()
-        safe = replace(selection, terms=model.terms, held=held, determined_by=determined_by)
+        safe = replace(selection, terms=model.terms, held=held)
         errors[safe] = squared_errors(model, selection.scale, floor)[ordinary].sum()
     return min(errors, key=errors.__getitem__)

@@ -100,7 +100,7 @@ def test_an_exact_function_is_named(fit):
     frame = inputs(500)
     result = fit(frame.assign(y=frame["k"] * frame["g"].map({"p": 5.25, "q": 300, "r": 11, "s": 1050})))
     assert result.summary["formula"] == "y ~ k * g"
-    assert "y is an exact function of k, g." in " ".join(result.summary["remarks"])
+    assert "y is an exact function of k, g" in str(result.summary["findings"])
 
 
 def test_a_date_gives_its_weekday(mysql):
