@@ -33,6 +33,7 @@ class RandomRows:
 
     places: Ints
     share: float
+    segment_rows: Ints  # how many rows with a target each segment has, sampled or not
 
 
 @dataclass(frozen=True)
@@ -61,14 +62,15 @@ def random_rows(plan: Plan, split: Split) -> RandomRows:
     target, identity, segments = plan.target, plan.identity, plan.segments
     in_time = split.train if plan.time else None
 
-    def highest(batch: Batch) -> tuple[_Ranked, int]:
+    def highest(batch: Batch) -> tuple[_Ranked, Ints]:
         eligible = ~np.isnan(batch.number(target))
-        if segments:
-            eligible &= sampled_segments[segments.of(batch)]
+        segment = np.maximum(segments.of(batch), 0)
+        segment_rows = np.bincount(segment[eligible], minlength=len(sampled_segments))
+        eligible &= sampled_segments[segment]
         places = np.flatnonzero(eligible & in_time(batch) if in_time else eligible)
         # Without a key, equal rows have the same draw.
         draws, first, count = np.unique(draw(batch, identity)[places], return_index=True, return_counts=True)
-        return _Ranked(places[first[-size:]], draws[-size:], count[-size:]), int(eligible.sum())
+        return _Ranked(places[first[-size:]], draws[-size:], count[-size:]), segment_rows
 
     found = list(plan.rows.map(highest))
     ranked = _joined(plan.rows, [each for each, _ in found])
@@ -76,11 +78,12 @@ def random_rows(plan: Plan, split: Split) -> RandomRows:
     count = np.bincount(inverse, ranked.count)[-size:]
     repeats = np.ceil(count * min(1, size / max(count.sum(), 1))).astype(np.int64)
     places = np.repeat(ranked.places[first[-size:]], repeats)
-    return RandomRows(places[::-1], len(places) / max(sum(rows for _, rows in found), 1))
+    segment_rows = np.sum([rows for _, rows in found], axis=0)
+    return RandomRows(places[::-1], len(places) / max(segment_rows[sampled_segments].sum(), 1), segment_rows)
 
 
 def _sampled_segments(plan: Plan, size: int) -> Mask:
-    count = len(plan.segments)
+    count = max(len(plan.segments), 1)
     wanted = int(np.clip(size * count // plan.rows.height, MIN_SEGMENTS, MAX_SEGMENTS))
     sampled = np.zeros(count, bool)
     sampled[np.linspace(0, count - 1, min(wanted, count)).astype(np.int64)] = True

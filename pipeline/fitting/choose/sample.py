@@ -83,6 +83,7 @@ class Sample:
     share: float
     lowest: float
     segment: Ints
+    fewest_rows: float = np.inf  # of any segment that may get a fit of its own, sampled or not
     level: Ints | None = None
     given: Floats | None = None
 

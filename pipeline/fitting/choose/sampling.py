@@ -68,6 +68,7 @@ def draw_sample(plan: Plan, formula: Formula, split: Split) -> Sample | None:
         share=random.share * drawn.sum() / (usable & is_random).sum(),
         lowest=found.lowest[plan.target],
         segment=segment[kept],
+        fewest_rows=int(random.segment_rows[random.segment_rows > 1].min(initial=plan.rows.height)),
         level=data.level,
         given=columns[given],
     )

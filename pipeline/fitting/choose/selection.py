@@ -17,8 +17,9 @@ from pipeline.linalg.arrays import Floats
 SEARCH_WORK = 4e9
 TIDYING_WORK = 2e9
 MAX_ADDED_COLUMNS = 220
-# A model is widened only while its smaller segments have this many rows for each column.
+# A fit with fewer rows than this for each column has wild coefficients.
 MIN_ROWS_PER_COLUMN = 3
+# A model is widened only while the segment at this quantile of size has rows enough.
 _SMALLER_SEGMENTS = 0.1
 # With fewer rows than this for each column, the plain model is pruned even if nothing was added to it.
 CROWDED_ROWS_PER_COLUMN = 10
@@ -61,13 +62,7 @@ def select(sample: Sample, *, floor: float | None, may_rescale: bool, max_width:
     best, scale = searched(start), ""
     if may_rescale and not best.is_exact and (logarithm := logarithm_for(sample)):
         logged = searched(Regression.of(basis, response_on(sample, logarithm), plain.terms))
-        errors = _charged_errors(logged, logarithm, floor)
-        needed = ADDITIVE_SCALE_STANDARD_ERRORS if best is start else SCALE_STANDARD_ERRORS
-        # On skewed noise a logarithm beats the plain model by overfitting less, so it must beat the mean too.
-        rivals = (best, start.with_terms(()))
-        if all(
-            cuts_error(errors, _charged_errors(each, "", floor), MIN_SCALE_CUT, needed) for each in rivals
-        ):
+        if _is_better_logged(logged, logarithm, best, start, floor):
             best, scale = logged, logarithm
     is_crowded = basis.height < start.rank * CROWDED_ROWS_PER_COLUMN and start.width <= MAX_CROWDED_WIDTH
     if best is not start or is_crowded:
@@ -75,6 +70,19 @@ def select(sample: Sample, *, floor: float | None, may_rescale: bool, max_width:
     best = without_runaways(best, scale, floor, work=TIDYING_WORK)
     chosen = Selection(scale=scale, terms=best.terms)
     return _withstanding_outliers(sample, chosen, plain, floor) if sample.outlying.any() else chosen
+
+
+def _is_better_logged(
+    logged: Regression, logarithm: str, unlogged: Regression, plain: Regression, floor: float | None
+) -> bool:
+    # exp() makes a thin segment's wild coefficients far worse.
+    if logged.basis.sample.fewest_rows < MIN_ROWS_PER_COLUMN * (logged.width + 1):
+        return False
+    errors = _charged_errors(logged, logarithm, floor)
+    needed = ADDITIVE_SCALE_STANDARD_ERRORS if unlogged is plain else SCALE_STANDARD_ERRORS
+    # On skewed noise a logarithm beats the plain model by overfitting less, so it must beat the mean too.
+    rivals = (unlogged, plain.with_terms(()))
+    return all(cuts_error(errors, _charged_errors(each, "", floor), MIN_SCALE_CUT, needed) for each in rivals)
 
 
 def _charged_errors(model: Regression, scale: str, floor: float | None) -> Floats:

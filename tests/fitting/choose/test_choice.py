@@ -118,6 +118,19 @@ def test_each_segment_gets_the_curve_that_the_pooled_rows_hide(fit):
     assert "poly(b, 2)" in terms(fit(frame, by="g"))
 
 
+def test_a_segment_of_a_few_rows_rules_out_the_logarithm(fit):
+    frame = inputs(900).assign(h=["small"] * 9 + ["large"] * 891)
+    frame["y"] = np.exp(additive(frame.assign(c=0)) / 4 + noise(900) / 10)
+    assert fit(frame[9:], by="h").summary["formula"].startswith("log(y) ~ ")
+    assert fit(frame, by="h").summary["formula"].startswith("y ~ ")
+
+
+def test_a_level_of_a_few_rows_does_not_hide_an_interaction(fit):
+    frame = bent(900)
+    frame.loc[[1, 2, 3, 4], "g"] = "rare"
+    assert "a * g" in terms(fit(frame))
+
+
 def test_terms_are_found_beside_a_large_category(fit):
     frame = inputs(3000).assign(sku=np.arange(3000) % 300)
     frame["y"] = 50 * noise(300, 1)[frame["sku"]] + frame["a"] * frame["b"] / 3 + noise(3000)
