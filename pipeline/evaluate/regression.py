@@ -50,7 +50,7 @@ def evaluate(
     frames = [frame for frame in (checks.pooled, shifts, checks.segmented) if frame is not None]
     diagnostics = pl.concat(frames, how="diagonal")
     train = metrics_table(assessment.train, model, "train", "fit", design.has_constant)
-    test = test or validate(model, plan, assessment)
+    test = test or validate(trained, plan, assessment)
     baseline = baseline or (plan.split.baseline_name if plan.split else THE_MEAN)
     findings = [
         *formula_findings(plan, model.encoder.reader, assumptions),
@@ -66,6 +66,7 @@ def evaluate(
         fitted=int(model.pooled.rows[0]),
         not_fitted=dict(assessment.unfit.most_common()),
         remarks=test.remarks,
+        coverage=test.coverage,
         findings=findings,
         plain=measure_plain(plan),
     )

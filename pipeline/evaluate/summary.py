@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+from pipeline.evaluate.coverage import Coverage
 from pipeline.evaluate.finding import Finding, worst_first
 from pipeline.evaluate.forecast_summary import ForecastSummary
 from pipeline.evaluate.plain import PlainModel
@@ -39,6 +40,7 @@ class RunSummary:
     findings: tuple[Finding, ...]  # the worst first
     plain: PlainModel | None = None  # only in the run that chose another model
     forecast: ForecastSummary | None = None
+    coverage: Coverage | None = None  # of the test rows
 
     @classmethod
     def of(
@@ -51,6 +53,7 @@ class RunSummary:
         remarks: Iterable[str],
         findings: Iterable[Finding],
         plain: PlainModel | None = None,
+        coverage: Coverage | None = None,
     ) -> Self:
         rows = RowCounts(
             read=plan.rows.height,
@@ -75,6 +78,7 @@ class RunSummary:
             remarks=(*plan.remarks, *remarks),
             findings=worst_first(findings),
             plain=plain,
+            coverage=coverage,
         )
 
     @property
@@ -106,6 +110,7 @@ class RunSummary:
             "not_fitted": self.not_fitted,
             "test": self.test,
             "baseline": self.baseline,
+            "coverage": self.coverage.to_document() if self.coverage else None,
             "plain": self.plain.to_document() if self.plain else None,
             "forecast": self.forecast and self.forecast.to_document(),
             "remarks": self.remarks,
@@ -141,5 +146,6 @@ class RunSummary:
             else None,
             remarks=tuple(document["remarks"]),
             findings=tuple(Finding(f["severity"], f["code"], f["text"]) for f in document["findings"]),
+            coverage=Coverage.from_document(document["coverage"]) if document.get("coverage") else None,
             plain=PlainModel.from_document(document["plain"]) if document.get("plain") else None,
         )

@@ -8,6 +8,8 @@ import numpy as np
 from pipeline.dataset.columns import Columns
 from pipeline.dataset.rows import Batch, Dataset, RowFilter
 from pipeline.fitting.accumulate import CrossProducts, Training, encode
+from pipeline.fitting.calibration.calibrate import CalibrationRows, is_calibrated
+from pipeline.fitting.calibration.sample import draw_rows
 from pipeline.fitting.grouping import Grouping, Portion
 from pipeline.fitting.learn_design import TooFewRows, learn_encoder
 from pipeline.fitting.smearing import with_smearing
@@ -28,6 +30,7 @@ class Trained:
     training: Training
     solutions: PerFit[Solution]
     model: Model
+    calibration: CalibrationRows | None  # the sample that a calibrated interval was learned from
 
 
 def fit(plan: Plan) -> Trained:
@@ -54,7 +57,11 @@ def train(rows: Dataset, spec: ModelSpec, segments: Segments, row_filter: RowFil
     model = Model(columns, encoder, fits.pooled, fits.segmented, floor=spec.floor)
     if model.is_log:
         model = with_smearing(model, training)
-    return Trained(training, solutions, model)
+    calibration = None
+    if is_calibrated(spec, pooled.rows[0]):
+        calibration = CalibrationRows.of(model, draw_rows(rows, model, row_filter))
+        model = calibration.calibrated()
+    return Trained(training=training, solutions=solutions, model=model, calibration=calibration)
 
 
 def solve_all(training: Training, spec: ModelSpec) -> PerFit[Solution]:

@@ -15,6 +15,7 @@ class RowEstimates:
 
     fit: Ints | int  # which fit predicts the row: an index into `FitFigures`
     centred: Floats  # x'b: the fitted response, less the design's `target_centre`
+    position: Floats  # the fitted response by which a calibrated interval finds similar rows
     leverage: Floats  # h = x'(X'WX)⁻¹x
     weight: Floats | float  # w
     variance: Floats | float  # s², of a residual of weight 1
@@ -36,6 +37,7 @@ class IntervalMethod(Protocol):
 
     name: ClassVar[str]  # as --interval spells it
     symmetric: ClassVar[bool]  # whether both margins are the same on the response's scale
+    digits: ClassVar[int | None]  # the significant digits that a published margin is rounded up to
 
     def margins(self, encoded: EncodedBatch, estimate: RowEstimates) -> Margins: ...
 
@@ -46,6 +48,7 @@ class ClassicInterval:
 
     name: ClassVar[str] = "classic"
     symmetric: ClassVar[bool] = True
+    digits: ClassVar[int | None] = None
 
     def margins(self, encoded: EncodedBatch, estimate: RowEstimates) -> Margins:
         margin = estimate.t_quantile * np.sqrt(estimate.variance * (1 / estimate.weight + estimate.leverage))

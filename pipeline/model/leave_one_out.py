@@ -11,6 +11,9 @@ from pipeline.model.model import POOLED, Model
 
 # A row whose hat value is this close to 1 has a term to itself, and no other row predicts it.
 _ALONE = 1e-9
+# Leaving a row out moves its prediction against its error, which among equal predictions would give that
+# error away. So a row keeps its position, unless its hat value is above this: then that gives away more.
+_SLIGHT_HAT = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,9 +60,11 @@ def leave_one_out(model: Model, encoded: EncodedBatch, estimate: RowEstimates) -
         share = 1.0 if model.smearing_share is None else model.smearing_share[estimate.fit]
         smearing = (total_weight * smearing - weight * np.exp(residual) * share) / (total_weight - weight)
 
+    centred = estimate.centred + (residual - deleted_residual)
     deleted = RowEstimates(
         fit=estimate.fit,
-        centred=estimate.centred + (residual - deleted_residual),
+        centred=centred,
+        position=np.where(one_less_hat < 1 - _SLIGHT_HAT, centred, estimate.position),
         leverage=estimate.leverage / one_less_hat,
         weight=estimate.weight,
         variance=deleted_sse / df_without,

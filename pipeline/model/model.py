@@ -96,6 +96,13 @@ class Model:
         return self.encoder.design.formula.target.offset
 
     @property
+    def lowest(self) -> float | None:
+        """What no prediction or interval goes below: the floor, or where a log target's domain ends."""
+        if self.is_log and (self.floor is None or self.floor < -self.target_offset):
+            return float(-self.target_offset)
+        return self.floor
+
+    @property
     def has_symmetric_intervals(self) -> bool:
         return self.interval.symmetric and not self.is_log and self.floor is None
 
@@ -148,6 +155,7 @@ class Model:
         estimate = RowEstimates(
             fit=which,
             centred=centred,
+            position=centred,
             leverage=leverage,
             weight=self._weight(encoded, which),
             variance=self.figures.variance[which],
@@ -156,6 +164,8 @@ class Model:
             rounding=self._rounding(centred),
         )
         prediction = self.with_interval(encoded, estimate)
+        if self.interval.digits:
+            prediction = prediction.rounded_outwards(self.interval.digits).at_least(self.lowest)
         overflow = complete & determined & ~np.isfinite(prediction.value)
         flag(notes, "the prediction is too large for a number", overflow)
         prediction.value[overflow] = np.nan

@@ -7,6 +7,9 @@ import numpy as np
 
 from pipeline.linalg.arrays import Floats
 
+# Those that a double holds exactly, so that rounding with them gives a short decimal.
+_POWERS_OF_TEN = np.array([float(10**exponent) for exponent in range(23)])
+
 
 @dataclass(frozen=True)
 class Prediction:
@@ -30,6 +33,23 @@ class Prediction:
         too_low = np.flatnonzero(value - below < floor)
         below[too_low] = np.nextafter(below[too_low], 0)
         return Prediction(value=value, above=np.maximum(self.above - lift, 0), below=below)
+
+    def rounded_outwards(self, digits: int) -> "Prediction":
+        """With margins of so many significant digits."""
+        return Prediction(
+            value=self.value, above=_rounded_up(self.above, digits), below=_rounded_up(self.below, digits)
+        )
+
+
+def _rounded_up(values: Floats, digits: int) -> Floats:
+    """Values that are too large or too small for `_POWERS_OF_TEN` keep more digits."""
+    with np.errstate(all="ignore"):
+        decimals = (digits - 1 - np.floor(np.log10(values))).astype(np.intp)
+    # Clipping leaves one of the two at 1.
+    up = _POWERS_OF_TEN.take(decimals, mode="clip")
+    down = _POWERS_OF_TEN.take(-decimals, mode="clip")
+    rounded = np.ceil(values * up / down) * down / up
+    return np.where(decimals < len(_POWERS_OF_TEN), rounded, values)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,9 +14,11 @@ from numpy.typing import DTypeLike, NDArray
 from pipeline.dataset.columns import Column, Columns
 from pipeline.errors import InputError, PipelineError
 from pipeline.linalg.arrays import Floats, Mask
+from pipeline.model.calibrated import CalibratedInterval
 from pipeline.model.design import Design
 from pipeline.model.encoder import Encoder
 from pipeline.model.fit import Fit, FixedEffects
+from pipeline.model.intervals import ClassicInterval
 from pipeline.model.levels import require
 from pipeline.model.model import Model
 
@@ -56,9 +58,11 @@ def from_json(text: str) -> Model:
 
 
 def to_document(model: Model) -> dict[str, Any]:
+    interval = model.interval
     return {
         **model.encoder.to_document(model.columns),
         "floor": model.floor,
+        "calibration": interval.to_document() if isinstance(interval, CalibratedInterval) else None,
         "smearing_share": model.smearing_share,
         "pooled": _fit_document(model.pooled),
         "segmented": model.segmented and _fit_document(model.segmented),
@@ -70,11 +74,13 @@ def from_document(document: dict[str, Any]) -> Model:
     encoder = Encoder.from_document(document)
     design, segments = encoder.design, encoder.segments
     floor, share = document.get("floor"), document.get("smearing_share")
+    calibration = document.get("calibration")
     return Model(
         columns=Columns("the model", map(Column.from_document, document["columns"])),
         encoder=encoder,
         pooled=_read_fit(document["pooled"], design, 1),
         segmented=_read_fit(document["segmented"], design, len(segments)) if segments.by else None,
+        interval=CalibratedInterval.from_document(calibration, encoder) if calibration else ClassicInterval(),
         floor=None if floor is None else float(floor),
         smearing_share=None if share is None else read_array(share, len(segments) + 1),
     )

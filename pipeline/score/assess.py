@@ -20,6 +20,7 @@ from pipeline.model.model import Model, Scores
 from pipeline.model.per_fit import PerFit
 from pipeline.model.prediction import Prediction
 from pipeline.score.error_sums import ErrorSums
+from pipeline.score.level_coverage import LevelCounts
 from pipeline.score.predictions import FORECAST, SCORED, Tally, counted, kinds, prediction_rows
 from pipeline.score.residuals import RESIDUALS as RESIDUALS
 from pipeline.score.residuals import Residuals as Residuals
@@ -37,6 +38,8 @@ class Assessment:
     lowest: float  # of the target
     train: ErrorSums
     loo_errors: ErrorSums
+    loo_levels: LevelCounts
+    remote: list[int]  # the `row_hashes` of the rows that are too far out for leave-one-out's formulas
     residuals: PerFit[Residuals]
 
     def __add__(self, other: "Assessment") -> "Assessment":
@@ -47,6 +50,8 @@ class Assessment:
             lowest=min(self.lowest, other.lowest),
             train=self.train + other.train,
             loo_errors=self.loo_errors + other.loo_errors,
+            loo_levels=self.loo_levels + other.loo_levels,
+            remote=self.remote + other.remote,
             residuals=self.residuals + other.residuals,
         )
 
@@ -106,7 +111,7 @@ def _assess(folder: Path, model: Model, carried: Sequence[str], time: str | None
     if model.segmented:
         frame = frame.with_columns(segment=encoded.segment)
     if time:
-        tie = hashing.stable(batch.raw(column.name) for column in model.columns)
+        tie = row_hashes(model, batch)
         frame = frame.with_columns(day=pl.Series(batch.days(time), nan_to_null=True), tie=tie)
 
     loo = leave_one_out(model, encoded, scores.estimate)
@@ -118,8 +123,29 @@ def _assess(folder: Path, model: Model, carried: Sequence[str], time: str | None
         lowest=float(np.fmin.reduce(encoded.inputs.actual, initial=np.inf)),
         train=error_sums(model, encoded, encoded.inputs.measured, scores.prediction),
         loo_errors=error_sums(model, encoded, loo.tested, loo_prediction, loo.baseline),
+        loo_levels=LevelCounts.of(model, encoded, loo.tested, loo_prediction),
+        remote=_remote_hashes(model, batch, encoded, loo.alone),
         residuals=residuals,
     )
+
+
+def row_hashes(model: Model, batch: Batch) -> hashing.Hashes:
+    return hashing.stable(batch.raw(column.name) for column in model.columns)
+
+
+def _remote_hashes(model: Model, batch: Batch, encoded: EncodedBatch, alone: Mask) -> list[int]:
+    """Of the rows that are `alone`, those with a number beyond the others' range by more than its width.
+
+    The rest have a level to themselves, or the like, and no refit could predict them.
+    """
+    others = encoded.inputs.usable & ~alone
+    if not alone.any() or not others.any():
+        return []
+    remote = np.zeros_like(alone)
+    for values in encoded.inputs.numbers.values():
+        low, high = values[others].min(), values[others].max()
+        remote |= alone & (np.abs(values - np.clip(values, low, high)) > high - low)
+    return row_hashes(model, batch)[remote].tolist() if remote.any() else []
 
 
 def _rows(

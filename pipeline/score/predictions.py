@@ -88,7 +88,7 @@ def prediction_rows(
         notes=counted(notes),
         longest=tuple(map(_longest, own)),
     )
-    return frame.with_columns(pl.col("kind").cast(pl.Int8), note=_notes(notes)), tally
+    return frame.with_columns(pl.col("kind").cast(pl.Int8), note=note_column(notes)), tally
 
 
 def _longest(column: pl.Series) -> int:
@@ -101,7 +101,7 @@ def kinds(fitted: Mask) -> Floats:
     return np.where(fitted, np.nan, SCORED)
 
 
-def _notes(notes: Causes) -> pl.Expr:
+def note_column(notes: Causes) -> pl.Expr:
     if not notes:
         return pl.lit(None, pl.String)
     each = [pl.when(pl.Series(rows)).then(pl.lit(note)) for note, rows in notes.items()]

@@ -23,11 +23,14 @@ RICH = {
     "missing": "mean",
     "floor": 45.0,
 }
+CALIBRATED = {"formula": "y ~ x + z + g", "weights": "w", "floor": 45.0, "interval": "calibrated"}
 
 
 @pytest.fixture
 def trained(rows_of, monkeypatch):
     monkeypatch.setattr(learn_design, "DENSE_LEVELS", 5)
+    # Every trait then gets a stretch.
+    monkeypatch.setattr("pipeline.fitting.calibration.groups.SIGNIFICANCE", 100)
     frame = seeded()
     frame.loc[0, "shop"], frame.loc[1, "x"], frame.loc[2, ["g", "y"]] = "kiosk", np.nan, ("new", np.nan)
     rows = rows_of(pl.from_pandas(frame))
@@ -51,6 +54,7 @@ def scored(model, rows):
         {"formula": "y ~ poly(x, z, 2) + twin + g * h"},
         {"formula": "y ~ C(sku) - 1", "by": ("shop", "h")},
         {"formula": "y ~ x * g", "ridge": 3.0},
+        CALIBRATED,
     ],
     ids=lambda options: options["formula"],
 )
@@ -83,12 +87,31 @@ def test_the_documented_recipe_gives_the_prediction_and_its_interval(rows_of):
     close(np.sqrt(fit["variance"][0] * (1 + leverage)), expected.get_prediction().se_obs)
 
 
+def test_the_documented_recipe_gives_a_calibrated_interval(trained):
+    model, rows = trained(**CALIBRATED)
+    classic, _ = trained(**CALIBRATED | {"interval": "classic", "floor": None})
+    stored, frame = json.loads(to_json(model)), seeded()[3:]
+    calibration = stored["calibration"]
+    value, margin, _ = scored(classic, rows)[:, 3:]
+    centred = value - stored["target_centre"]
+    traits = {"prediction": centred, "weight": frame["w"], "number:x": frame["x"], "number:z": frame["z"]}
+    traits["level:C(g)"] = frame["g"].map({"a": 0, "b": 1, "c": 2})
+    assert len(calibration["stretches"]) >= 3
+    total = calibration["above"]
+    for stretch in calibration["stretches"]:
+        table, values = stretch["above"], traits[stretch["trait"]]
+        total += np.interp(values, stretch["knots"] or range(len(table)), table)
+    np.testing.assert_allclose(scored(model, rows)[1, 3:], margin * np.exp(total), rtol=1e-3)
+
+
 def test_every_key_is_documented(trained):
-    stored = json.loads(to_json(trained(**RICH)[0]))
+    stored = json.loads(to_json(trained(**RICH, interval="calibrated")[0]))
     page = (Path(__file__).resolve().parents[2] / "docs" / "model-format.md").read_text()
     keys = {
         *stored,
         *stored["pooled"],
+        *stored["calibration"],
+        *stored["calibration"]["stretches"][0],
         *stored["pooled"]["cells"],
         *stored["columns"][0],
         *stored["segments"],
@@ -109,7 +132,7 @@ def damaged(node):
 
 
 def test_a_damaged_model_is_refused_or_harmless(trained):
-    model, rows = trained(**RICH)
+    model, rows = trained(**RICH, interval="calibrated")
     text, refused = to_json(model), 0
     for document in [text[:-9], "", "[" * 5000, *map(json.dumps, damaged(json.loads(text)))]:
         try:
