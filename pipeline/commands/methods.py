@@ -9,6 +9,8 @@ from pipeline.evaluate.drift import DriftProfile
 from pipeline.evaluate.evaluation import Evaluation
 from pipeline.explanation.effects import with_drivers
 from pipeline.fitting import train
+from pipeline.forecast import formula, stages
+from pipeline.forecast.model import AnyModel
 from pipeline.model.model import Model
 from pipeline.prepare.plan import Plan
 from pipeline.score import scoring
@@ -29,13 +31,17 @@ REGRESSION = Method(
     score=lambda trained, plan: scoring.score(trained.model, plan),
     evaluate=regression.evaluate,
 )
+FORMULA_FORECAST = Method(fit=train.fit, score=formula.score, evaluate=formula.evaluate)
+FORECASTER = Method(fit=stages.fit, score=stages.score, evaluate=stages.evaluate)
 
 
 def method_for(plan: Plan) -> Method:
-    return REGRESSION
+    if not plan.spec.formula:
+        return FORECASTER
+    return FORMULA_FORECAST if plan.horizon else REGRESSION
 
 
-def compute(plan: Plan, previous_profile: DriftProfile) -> tuple[Model, Predictions, Evaluation]:
+def compute(plan: Plan, previous_profile: DriftProfile) -> tuple[AnyModel, Predictions, Evaluation]:
     """Fit, score and evaluate. A regression also gets its drivers; the forecaster knows its own."""
     method = method_for(plan)
     fitted = method.fit(plan)

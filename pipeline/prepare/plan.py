@@ -41,7 +41,7 @@ class Plan:
     ended: Mask  # for each segment, whether its series has come to an end
     test_from: float | None  # the day that the test was told to begin on
     store: str  # which prediction rows are kept: all, or scored
-    split: Split | None  # None tests by leaving one row out
+    split: Split | None  # None tests by leaving one row out, or a forecast by backtests
     excluded_columns: Mapping[str, str]  # why each is no feature
     remarks: tuple[str, ...]
     definition: Mapping[str, Any]  # the options as they came to be settled, which a later run repeats

@@ -172,6 +172,8 @@ def _over_time(plan: Plan, job: Job, time: str, inputs: Key) -> Plan:
     if job.horizon:
         rows, future = split_future(rows, plan.segments, timeline, job.horizon, others)
     start = timeline.test_start(job, plan.source.columns[time].date_format)
+    # Forecasts are tested by backtests. A search still keeps the latest periods out of its choice.
+    needs_split = job.search or (job.formula and not job.horizon)
     if job.every:
         plan = replace(plan, key=plan.carried, identity=plan.carried)
     return replace(
@@ -181,6 +183,6 @@ def _over_time(plan: Plan, job: Job, time: str, inputs: Key) -> Plan:
         future=future,
         ended=series.ended,
         test_from=start if job.test_from else None,
-        split=split.by_time(rows, timeline, start, plan.target, plan.segments),
+        split=split.by_time(rows, timeline, start, plan.target, plan.segments) if needs_split else None,
         remarks=(*plan.remarks, *series.remarks),
     )

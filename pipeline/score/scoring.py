@@ -1,21 +1,17 @@
-"""Predicts a plan's rows, and the periods of its horizon."""
+"""Predicts a plan's rows."""
 
 from pipeline.dataset.sorting import sort
 from pipeline.dataset.spool import Part
 from pipeline.model.model import Model
 from pipeline.prepare.plan import Plan
-from pipeline.score.assess import Assessment, assess, score_new
+from pipeline.score.assess import Assessment, assess
 from pipeline.score.predictions import Predictions, carried_field
 
 
 def score(model: Model, plan: Plan) -> tuple[Predictions, Assessment]:
     """The rows to store, and the sums that the same pass gathered for the evaluation."""
     assessment = assess(plan.rows, model, plan.carried, plan.time)
-    parts = in_key_order(plan, assessment.parts)
-    if not plan.future:
-        return Predictions(parts, assessment.tally), assessment
-    forecast = score_new(plan.future, model, plan.carried, forecast=True)
-    return Predictions(parts + forecast.parts, assessment.tally + forecast.tally), assessment
+    return Predictions(in_key_order(plan, assessment.parts), assessment.tally), assessment
 
 
 def in_key_order(plan: Plan, parts: list[Part]) -> list[Part]:

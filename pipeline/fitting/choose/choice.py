@@ -13,7 +13,6 @@ from pipeline.fitting.choose.sample import Sample
 from pipeline.fitting.choose.sampling import draw_sample
 from pipeline.fitting.choose.selection import Selection, plain_terms, select
 from pipeline.fitting.learn_design import MAX_WIDTH
-from pipeline.fitting.seasons import seasonal_formula
 from pipeline.formula.binding import Formula, bind
 from pipeline.formula.syntax import quoted
 from pipeline.prepare.plan import Plan
@@ -28,8 +27,6 @@ _TARGET_SIDE = re.compile(r"(?:`[^`]*`|[^~`])*~")
 
 def choose_terms(plan: Plan) -> Plan:
     """The plan with its terms settled. They are chosen on the training rows alone."""
-    if not plan.spec.formula:
-        plan = replace(plan, spec=replace(plan.spec, formula=seasonal_formula(plan)))
     if not plan.search:
         return plan
     formula = bind(plan.spec.formula, plan.rows.columns)
