@@ -107,17 +107,21 @@ def blend_weights(errors: Floats, weight: Floats, prior: Floats, steps: float) -
     weight = weight / np.maximum(ratio(np.abs(prior_error), _OUTLIER_ERRORS * usual), 1)
     count = weight.sum(1)
     products = (errors * weight[..., None]).transpose(0, 2, 1) @ errors
-    best = np.minimum(products @ prior @ prior, np.einsum("sii->si", products).min(1))
-    # The second term keeps the problem well posed where one candidate is exact.
-    variance = ratio(best + 1e-6 * np.einsum("sii->s", products), count)
-    products *= ratio(1.0, variance)[:, None, None]
+    prior_squares = products @ prior @ prior
 
     # Errors of forecasts that overlap are partly the same error.
     overlap = np.sqrt(steps)
-    say = ratio(np.sqrt(variance), np.sqrt(variance).mean())
-    pooled = ratio(np.tensordot(say, products, 1), say @ count)
+    # In the pool, a series has a say in proportion to the size of its errors, and not to their square.
+    prior_variance = ratio(prior_squares, count)
+    say = ratio(np.sqrt(prior_variance), np.sqrt(prior_variance).mean())
+    pooled = ratio(np.tensordot(ratio(say, prior_variance), products, 1), say @ count)
     evidence = ratio((say @ count) ** 2, say**2 @ count) / overlap
     pull = 0.02 + 10 / (evidence + 1)
+
+    # On its own, it is measured by its best candidate, so that one that is nearly exact gets all the weight.
+    best = np.minimum(prior_squares, np.einsum("sii->si", products).min(1))
+    variance = ratio(best + 1e-6 * np.einsum("sii->s", products), count)
+    products *= ratio(1.0, variance)[:, None, None]
     identity = np.eye(len(prior))
     pooled += pull * identity
     shared = on_simplex(pooled[None], pull * prior[None])
