@@ -5,6 +5,7 @@ import numpy as np
 from pipeline.forecast.method.panel import YEAR_DAYS, Calendar
 from pipeline.forecast.method.smoothing import ratio
 from pipeline.linalg.arrays import Floats, Mask
+from pipeline.prepare.series.silence import is_too_long
 
 # A step is looked for in so many recent periods, and must have lasted so many.
 _STEP_WINDOW = {"day": 182, "week": 52, "month": 24, "quarter": 16}
@@ -13,9 +14,8 @@ _STEP_LASTED = {"day": 21, "week": 8, "month": 4, "quarter": 4}
 _STEP_NOISES = 3
 _STEP_OVER_LINE = 0.5
 _CLOSED_WEEKS = 8
-# A run of zeros is an end if it lasts this long, and its log probability by chance is below this.
+# A run of zeros is an end if it lasts this long, and is beyond chance.
 _STOPPED_DAYS = 28
-_STOPPED_LOG_CHANCE = -12
 
 
 def step_factors(sales: Floats, exposure: Floats, calendar: Calendar) -> Floats:
@@ -82,10 +82,9 @@ def stopped_series(sales: Floats, known: Mask, calendar: Calendar) -> Mask:
     run = idle - np.maximum.accumulate(np.where(sold, idle, 0), axis=1)
     last_run = run[:, -1]
     longest_gap = np.where(sold[:, 1:], run[:, :-1], 0).max(1, initial=0)
-    selling_share = (sold.sum(1) + 0.5) / (known.sum(1) - last_run + 1)
     unlikely = (
         (last_run >= max(calendar.periods_in(_STOPPED_DAYS), 3))
         & (last_run > 1.5 * longest_gap)
-        & (last_run * np.log1p(-selling_share) < _STOPPED_LOG_CHANCE)
+        & is_too_long(last_run, active=sold.sum(1), missed=idle[:, -1] - last_run)
     )
     return np.asarray(unlikely | (last_run >= max(calendar.periods_in(YEAR_DAYS), 2)))
