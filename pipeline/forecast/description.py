@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from pipeline.dataset.columns import listed
+from pipeline.forecast.drivers import CYCLES, driver_effects
 from pipeline.forecast.inputs import InputColumn, KnownInputs
 from pipeline.forecast.method.blend import LEVELS, TRENDS
 from pipeline.forecast.method.effects import ANY_HOLIDAY
@@ -24,7 +25,6 @@ _NOTABLE_SHARE = 0.01
 _NOTABLE_WEIGHT = 0.15
 _NAMED = 3
 _NORMAL_REACH = 1.96
-_CYCLES = {"week": "the day of the week", "month": "the time of the month", "year": "the time of the year"}
 _EFFECT_NOTES = {
     "nonzero": "multiplies the forecast by exp(estimate)",
     "level": "multiplies the forecast by exp(estimate)",
@@ -45,9 +45,10 @@ class Learned:
     input_coefficients: Floats
     input_errors: Floats
     stepped: Mask
+    drivers: dict[str, Floats]
 
     @classmethod
-    def of(cls, fit: PanelFit, panel: Panel) -> Self:
+    def of(cls, fit: PanelFit, panel: Panel, inputs: KnownInputs) -> Self:
         effects = fit.effects
         return cls(
             volume=np.nansum(np.abs(panel.sales), axis=1),
@@ -58,6 +59,7 @@ class Learned:
             input_coefficients=effects.input_coefficients,
             input_errors=effects.input_errors,
             stepped=fit.stepped,
+            drivers=driver_effects(fit, panel, inputs),
         )
 
     @classmethod
@@ -74,6 +76,7 @@ class Learned:
             input_coefficients=np.concatenate([block.input_coefficients for block in blocks]),
             input_errors=np.concatenate([block.input_errors for block in blocks]),
             stepped=np.concatenate([block.stepped for block in blocks]),
+            drivers=by_name([block.drivers for block in blocks]),
         )
 
     def overall(self, values: Floats) -> float:
@@ -148,7 +151,7 @@ def _about_levels(learned: Learned) -> str:
 def _about_seasons(learned: Learned, calendar: Calendar) -> str:
     swings = {name: learned.overall(values) for name, values in learned.cycles.items()}
     cycles = [
-        f"{_CYCLES[name]} (by {percent(swing, 0)} on average)"
+        f"the {CYCLES[name]} (by {percent(swing, 0)} on average)"
         for name, swing in swings.items()
         if swing >= _NOTABLE_SHARE
     ]

@@ -12,6 +12,7 @@ from pipeline.dataset.columns import Columns
 from pipeline.dataset.spool import Part
 from pipeline.forecast.backtest import Backtest, Windows, mean_of
 from pipeline.forecast.description import Learned
+from pipeline.forecast.inputs import KnownInputs
 from pipeline.forecast.layout import SeriesLayout
 from pipeline.forecast.method.fit import fit_panel
 from pipeline.forecast.method.panel import Panel
@@ -36,7 +37,7 @@ class FittedForecaster:
 
 def fit_forecaster(plan: Plan) -> FittedForecaster:
     layout = SeriesLayout.of(plan)
-    blocks = list(layout.blocks.map(partial(_BlockFit.of, plan.rows.spool.folder)))
+    blocks = list(layout.blocks.map(partial(_BlockFit.of, plan.rows.spool.folder, layout.inputs)))
     learned = Learned.joined([block.learned for block in blocks])
     means = np.concatenate([block.means for block in blocks])
     ended = plan.ended | np.concatenate([block.stopped for block in blocks])
@@ -116,7 +117,7 @@ class _BlockFit:
     learned: Learned
 
     @classmethod
-    def of(cls, folder: Path, panel: Panel) -> Self:
+    def of(cls, folder: Path, inputs: KnownInputs, panel: Panel) -> Self:
         fit = fit_panel(panel, with_past=True)
         assert fit.past
         past = {"value": fit.past.value, "above": fit.past.above, "below": fit.past.below}
@@ -128,5 +129,5 @@ class _BlockFit:
             lift=fit.lift,
             stopped=fit.stopped,
             means=np.nan_to_num(mean_of(panel.sales)),
-            learned=Learned.of(fit, panel),
+            learned=Learned.of(fit, panel, inputs),
         )

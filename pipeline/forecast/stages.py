@@ -11,6 +11,7 @@ from pipeline.evaluate.evaluation import Evaluation
 from pipeline.evaluate.metrics import metrics_table
 from pipeline.evaluate.summary import RunSummary
 from pipeline.forecast.description import coefficient_rows, leans_on
+from pipeline.forecast.drivers import driver_rows
 from pipeline.forecast.fitting import FittedForecaster, backtest_forecaster, fit_forecaster
 from pipeline.forecast.horizon import Horizon, forecast_summary
 from pipeline.forecast.intervals import widened
@@ -85,4 +86,5 @@ def evaluate(
         diagnostics=shifts,
         summary=replace(summary, test=test.description, baseline=test.baseline, forecast=forecast),
         profile=profile,
+        drivers=driver_rows(learned.drivers, learned.volume, plan.segments.levels.labels),
     )

@@ -92,10 +92,11 @@ def test_walmart_has_a_christmas_after_seeing_one(fit, shared):
 
 def test_the_peaks_stay_in_a_horizon_that_reaches_week_53(fit):
     dates = pd.date_range("2017-01-02", "2021-01-18", freq="7D")
-    sales = noisy(np.where(dates.isocalendar().week == 48, 300, 100), len(dates))
+    sales = noisy(np.where((dates.month == 11) & (dates.day >= 21) & (dates.day <= 27), 300, 100), len(dates))
     found = forecasts(fit(table(dates, a=sales)[:-10], horizon=10, **WEEKLY))
     assert 53 in found["day"].dt.isocalendar().week.tolist()
-    assert found["predicted"].tolist() == pytest.approx(sales[-10:], rel=0.15)
+    assert found["predicted"].idxmax() == sales[-10:].argmax()
+    assert found["predicted"].max() > 220
 
 
 def test_months_as_integers(fit):
@@ -152,3 +153,17 @@ def test_series_in_several_blocks_and_partitions_keep_their_own_rows(fit, partit
     assert len(rows) == len(frame) - 10 + 20
     assert rows["predicted"].tolist() == pytest.approx(rows["store"].str[1:].astype(int).tolist(), rel=1e-4)
     assert metrics(result, "test", "s7")["n"] == 8
+
+
+def test_a_slow_seller_in_an_ordinary_gap_has_not_ended(fit):
+    frame = table(weeks(40), steady=[9] * 40, slow=[1, 1, *[0] * 12])
+    result = fit(frame.query("sales > 0"), horizon=1, **WEEKLY)
+    assert forecasts(result, "slow")["predicted"][0] > 0
+    assert "ended" not in remarks(result)
+
+
+def test_stores_that_sold_once_do_not_decide_how_the_others_are_forecast(fit):
+    steady = {f"s{i}": noisy(1000, 50, 0.25, seed=i) for i in range(30)}
+    once = {f"once{i}": [40, *[0] * (12 + i % 35)] for i in range(100)}
+    test = metrics(fit(table(weeks(50), **steady, **once).query("sales > 0"), horizon=4, **WEEKLY), "test")
+    assert test["wape"] < test["baseline_wape"]

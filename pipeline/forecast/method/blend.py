@@ -31,6 +31,8 @@ _LEAST_SPAN = 0.25
 _DAMPING = 0.95
 # A series' own record counts as much as that of all series once it has this many errors.
 _POOL_ERRORS = 30
+# How hard its weights are drawn towards the pooled ones, beside errors of variance 1.
+_OWN_PULL = 0.3
 # Errors beyond this many times a series' usual one count less than their square.
 _OUTLIER_ERRORS = 2
 
@@ -125,10 +127,9 @@ def blend_weights(errors: Floats, weight: Floats, prior: Floats, steps: float) -
     identity = np.eye(len(prior))
     pooled += pull * identity
     shared = on_simplex(pooled[None], pull * prior[None])
-    own_pull = 0.1
     return on_simplex(
-        products / (overlap * _POOL_ERRORS) + pooled + own_pull * identity,
-        np.broadcast_to(pull * prior + own_pull * shared, (len(errors), len(prior))),
+        products / (overlap * _POOL_ERRORS) + pooled + _OWN_PULL * identity,
+        np.broadcast_to(pull * prior + _OWN_PULL * shared, (len(errors), len(prior))),
     )
 
 
