@@ -216,12 +216,12 @@ def _facts(plan: Plan) -> dict[str, Any]:
 def _kept_rows(plan: Plan, predictions: Predictions) -> list[Part]:
     if plan.store == "all":
         return predictions.parts
-    spool = plan.rows.spool
+    folder = plan.rows.spool.folder
 
     def without_actual(part: Part) -> Part:
-        return Part.write(spool.folder, part.read().filter(pl.col("actual").is_null()))
+        return Part.write(folder, part.read().filter(pl.col("actual").is_null()))
 
-    return spool.executor.each(without_actual, predictions.parts)
+    return plan.rows.spool.executor.each(without_actual, predictions.parts)
 
 
 def _layout(plan: Plan, predictions: Predictions) -> Layout:

@@ -50,7 +50,8 @@ class Forecasts:
     def of(cls, plan: Plan, predictions: Predictions) -> Self | None:
         if not plan.horizon or not plan.timeline:
             return None
-        names, spool = [*plan.segments.by, plan.timeline.column], plan.rows.spool
+        names = [*plan.segments.by, plan.timeline.column]
+        folder, executor = plan.rows.spool.folder, plan.rows.spool.executor
         columns = [plan.rows.columns[name] for name in names]
         positions = [plan.carried.index(name) for name in names]
         longest = [predictions.tally.longest[position] for position in positions]
@@ -59,13 +60,13 @@ class Forecasts:
         def of_part(part: Part) -> Part:
             rows = part.read().filter(kind=FORECAST)
             carried = rows[[carried_field(position) for position in positions]]
-            return Part.write(spool.folder, _forecast_rows(rows, carried, columns, days, measure))
+            return Part.write(folder, _forecast_rows(rows, carried, columns, days, measure))
 
         return cls(
             plan=plan,
             layout=Layout.of(columns, key=0, longest=longest, numbered=True),
             longest=longest,
-            parts=spool.executor.each(of_part, predictions.parts),
+            parts=executor.each(of_part, predictions.parts),
             origin=shown(plan.timeline.periods[-1]),
         )
 
