@@ -130,6 +130,35 @@ def test_a_forecast_has_the_planned_rows_and_fills_in_the_rest(db, cli):
     assert len(check(cli, db, "t", "--table", "t", *options)) == 68
 
 
+@pytest.mark.parametrize("every", [[], ["--every", "week"]])
+def test_a_series_that_has_ended_keeps_the_runs_forecast(db, cli, every):
+    weeks = pd.date_range("2022-01-03", periods=50, freq="7D").repeat(2)
+    frame = pd.DataFrame(
+        {"day": weeks.date, "store": ["open", "shut"] * 50, "sales": 50 + np.arange(100) ** 0.5}
+    )
+    db.put("t", frame[(frame["store"] == "open") | (frame.index < 60)])
+    check(cli, db, "t", "--table", "t", "--time", "day", "--by", "store", "--horizon", "3", *TREND, *every)
+    assert db.value("SELECT COUNT(*) FROM t_predictions WHERE note = 'the series has ended'") == 3
+
+
+def test_the_forecaster_has_a_csv_but_no_formula_to_export(sqlite, cli):
+    sqlite.put("t", transactions(False), "id")
+    ran = cli("run", "--db", sqlite.url, "--table", "t", "--time", "day", "--every", "week", "--horizon", "4")
+    assert ran.status == 0, ran.err
+    for file in ("t.sql", "t.xlsx"):
+        refused = cli("export", "t", "--db", sqlite.url, "-o", file)
+        assert refused.status == 2
+        assert "built-in forecaster" in refused.err
+    assert cli("export", "t", "--db", sqlite.url, "--format", "csv").out.count('"forecast"') == 4
+
+
+def test_a_model_that_stores_no_fitted_rows_is_exported(db, cli):
+    db.put("t", transactions(False), "id")
+    options = "--time", "day", "--every", "month", "--store", "scored", *TREND
+    assert len(scored(db, exported(cli, db, "t", "--table", "t", *options))) == 18
+    assert len(cli("export", "t", "--db", db.url, "--format", "csv").out.splitlines()) == 1
+
+
 def test_later_periods_and_new_segments_are_scored(db, cli):
     db.put("t", transactions(False), "id")
     options = ["--time", "day", "--every", "month", "--by", "shop", "--formula", "sales ~ trend(day)"]

@@ -1,7 +1,7 @@
 """From a column's values to the numbers of their levels, and from those to a segment."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -66,12 +66,11 @@ def by_column(segments: Levels) -> list[Levels]:
     ]
 
 
-def segment(model: Model, columns: Sequence[Levels], codes: Sequence[str]) -> str:
-    """The number of the row's segment. It is NULL where the pooled model stands in."""
-    assert model.segmented
+def segment(model: Model, columns: Sequence[Levels], codes: Sequence[str], among: Container[int]) -> str:
+    """The number of the row's segment, if it is one of `among`, and else NULL."""
     table = {
         tuple(levels.code((part,)) for levels, part in zip(columns, spellings[0], strict=True)): str(number)
         for number, spellings in enumerate(model.encoder.segments.levels.spellings)
-        if model.segmented.solved[number]
+        if number in among
     }
     return lookup_codes(codes, table, None)

@@ -8,6 +8,7 @@ from pipeline.export.sql import dates, levels, periods
 from pipeline.export.sql.dates import Moment
 from pipeline.export.sql.dialect import MYSQL, SQLITE, double
 from pipeline.export.sql.equation import Equation
+from pipeline.export.sql.expressions import case, lookup
 from pipeline.export.sql.levels import Coder
 from pipeline.export.sql.periods import PeriodGrouping
 from pipeline.export.sql.steps import Steps
@@ -38,6 +39,7 @@ class _Builder:
         self.carried: dict[str, str] = {}
         self.values: dict[str, str] = {}
         self.moments: dict[str, Moment] = {}
+        self.ended: str | None = None  # the number of the row's segment, if its series has ended
 
     def select(self) -> str:
         self._read()
@@ -48,7 +50,18 @@ class _Builder:
             self._add_forecast(self.survey.time, grouping)
         equation = Equation(self.dialect, self.model, self._variables())
         outputs = {quote(self.published.carried[name]): sql for name, sql in self.carried.items()}
-        return self.steps.select(outputs | {"predicted": equation.prediction(segment)})
+        return self.steps.select(outputs | {"predicted": self._unless_ended(equation.prediction(segment))})
+
+    def _unless_ended(self, prediction: str) -> str:
+        """A series that has ended keeps the forecast that the run gave it, whatever the formula says."""
+        if not self.ended:
+            return prediction
+        values = {
+            number: "NULL" if value is None else double(value) for number, value in self.survey.ended.items()
+        }
+        first = next(day for day in self.survey.days if day.is_forecast)
+        is_ahead = f"{self.moments[self.job.time or ''].value} >= {self._date(first.iso)}"
+        return case([(f"{self.ended} IS NOT NULL AND {is_ahead}", lookup(self.ended, values))], prediction)
 
     def _read(self) -> None:
         steps, dialect, columns = self.steps, self.dialect, self.source.columns
@@ -93,7 +106,13 @@ class _Builder:
             steps.define(f"{name} level", c.code(k)) for name, c, k in zip(by, coders, keys, strict=True)
         ]
         steps.close("levels")
-        segment = steps.define("segment", levels.segment(self.model, columns, codes))
+        # The pooled fit stands in for any other segment.
+        solved = {number for number, is_solved in enumerate(self.model.segmented.solved) if is_solved}
+        segment = steps.define("segment", levels.segment(self.model, columns, codes, solved))
+        shared = [segment, *(held[name] for name in by for held in (self.carried, self.values))]
+        if self.survey.ended:
+            self.ended = steps.define("ended", levels.segment(self.model, columns, codes, self.survey.ended))
+            shared.append(self.ended)
         # Values that the fit never saw have no number, and yet are segments apart.
         unseen = [
             steps.define("new level", f"CASE WHEN {code} IS NULL THEN {key} END")
@@ -101,8 +120,7 @@ class _Builder:
             if self.survey.time
         ]
         steps.close("segments")
-        shared = [held[name] for name in by for held in (self.carried, self.values)]
-        return segment, PeriodGrouping([*codes, *unseen], [segment, *shared])
+        return segment, PeriodGrouping([*codes, *unseen], shared)
 
     def _make_periods(self, grouping: PeriodGrouping) -> None:
         name = self.job.time or ""

@@ -15,6 +15,7 @@ from pipeline.errors import InputError
 from pipeline.export.published import Published
 from pipeline.extract.scan import extract
 from pipeline.extract.source import Source, reflect
+from pipeline.forecast.model import ENDED
 from pipeline.model.levels import rule_for
 from pipeline.options.job import Job
 from pipeline.prepare.new_rows import needed_columns
@@ -36,11 +37,13 @@ class Survey:
 
     `time` is the column that periods or forecasts are made from, with its format. `days` has each of the
     run's periods, or else each of its forecast days, in order.
+    `ended` has the forecast of each segment whose series has ended, by the segment's number.
     """
 
     spellings: Mapping[str, set[str | None]]
     time: Column | None
     days: list[RunDay]
+    ended: Mapping[int, float | None]
 
     @classmethod
     def of(cls, published: Published, source: Source, spool: Spool) -> Self:
@@ -50,7 +53,7 @@ class Survey:
         folded = [name for name in (*factors, *job.by) if rule_for(model.columns[name]) == "folded"]
         time = job.time if job.every or job.horizon else None
         if not (names := source.columns.names([*folded, time])):
-            return cls({}, None, [])
+            return cls(spellings={}, time=None, days=[], ended={})
         rows = extract(source, names, spool)
 
         def distinct(batch: Batch) -> dict[str, set[str | None]]:
@@ -61,13 +64,33 @@ class Survey:
             for name, values in found.items():
                 spellings[name] |= values
         if not time:
-            return cls(spellings, None, [])
+            return cls(spellings=spellings, time=None, days=[], ended={})
         if not rows.height:
             raise InputError(f"{job.source_name} has no rows, so the format of {time} cannot be told.")
         fitted = None if job.every else model.columns.get(time)
         known = {time: fitted.date_format} if fitted else {}
         column = settle_dates(rows, [time], job.date_format, known).columns[time]
-        return cls(spellings, column, _days(published, column, spool))
+        return cls(
+            spellings=spellings,
+            time=column,
+            days=_days(published, column, spool),
+            ended=_ended(published, spool),
+        )
+
+
+def _ended(published: Published, spool: Spool) -> dict[int, float | None]:
+    job = published.run.job
+    if not (job.by and job.horizon):
+        return {}
+    by = [published.carried[name] for name in job.by]
+    noted = Job(query=published.predictions, where=f"kind = 'forecast' AND INSTR(note, '{ENDED}') > 0")
+    rows = extract(reflect(published.database, noted), [*by, "predicted"], spool)
+    levels = published.model.encoder.segments.levels
+
+    def forecasts(batch: Batch) -> dict[int, float | None]:
+        return dict(zip(levels.encode(batch.frame(by)).tolist(), batch.raw("predicted"), strict=True))
+
+    return {segment: value for found in rows.map(forecasts) for segment, value in found.items()}
 
 
 def _days(published: Published, time: Column, spool: Spool) -> list[RunDay]:
