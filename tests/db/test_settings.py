@@ -4,8 +4,10 @@ from pathlib import Path
 
 import pytest
 
+import pipeline
 from pipeline.db.mysql.driver import check_version
 from pipeline.errors import InputError
+from pipeline.extract import scan
 from tests.databases import MysqlDatabase
 from tests.faults.checks import assert_failed
 from tests.sales import sales
@@ -99,6 +101,53 @@ def test_a_server_in_offline_mode_is_tried_again(shop, cli):
 def test_an_old_server_is_told_the_versions_needed(version):
     with pytest.raises(InputError, match=r"MySQL 8\.0 or later, or MariaDB 10\.6\.9 or later"):
         check_version(version, "db")
+
+
+def add_readings(shop, first, count):
+    """One every 20 minutes from 21:20 UTC on 26 October 2024. At 01:00 UTC the clocks went back."""
+    rows = ", ".join(
+        f"({i}, '2024-10-26 21:20:00.25' + INTERVAL {20 * i} MINUTE, {i % 7}, {i * i % 11})"
+        for i in range(first, first + count)
+    )
+    shop.execute(
+        "SET time_zone = '+00:00'",
+        "CREATE TABLE IF NOT EXISTS readings (id INT, at TIMESTAMP(2) NULL, x DOUBLE, y DOUBLE)",
+        f"INSERT INTO readings VALUES {rows}",
+    )
+
+
+def in_utc(shop, query):
+    return shop.server.execute(f"USE {shop.name}", "SET time_zone = '+00:00'", query)
+
+
+@pytest.mark.parametrize(
+    ("options", "small_cells"),
+    [({"key": "at"}, 0), ({"key": "id,at"}, 10**6), ({"key": "id", "time": "at"}, 10**6)],
+    ids=["key, in bulk", "part of the key", "beside the key"],
+)
+def test_each_instant_is_kept_through_the_end_of_summer_time(shop, monkeypatch, options, small_cells):
+    monkeypatch.setattr(scan, "SMALL_CELLS", small_cells)
+    add_readings(shop, -72, 1)
+    add_readings(shop, 0, 10)
+    pipeline.run("readings", db=shop.url, formula="y ~ x", **options)
+    add_readings(shop, 10, 10)
+    assert shop.value("SELECT COUNT(DISTINCT CAST(at AS CHAR)) FROM readings") == 18
+    assert pipeline.predict("readings", db=shop.url).rows == 10
+    assert pipeline.predict("readings", db=shop.url).rows == 0
+    instants = "SELECT UNIX_TIMESTAMP(at), {} FROM {} ORDER BY 1"
+    stored = in_utc(shop, instants.format("actual", "readings_predictions"))
+    assert stored == in_utc(shop, instants.format("y", "readings"))
+    joined = "SELECT COUNT(*), SUM(y = actual) FROM readings JOIN readings_predictions USING (at)"
+    assert in_utc(shop, joined) == [(21, 21)]
+
+
+def test_a_model_and_its_condition_see_the_local_time(shop):
+    add_readings(shop, 0, 300)
+    shop.execute("UPDATE readings SET y = DAYOFWEEK(at)")
+    pipeline.run("readings", db=shop.url, formula="y ~ weekday(at)", key="at", where="HOUR(at) < 3")
+    [(count, worst)] = shop.rows("SELECT COUNT(*), MAX(ABS(residual)) FROM readings_predictions")
+    assert count == shop.value("SELECT COUNT(*) FROM readings WHERE HOUR(at) < 3")
+    assert worst < 1e-9
 
 
 def test_appended_times_are_local_as_in_the_client(shop, cli):

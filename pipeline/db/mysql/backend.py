@@ -74,7 +74,8 @@ class MysqlBackend(Backend):
         return describe(connection, relation, keys)
 
     def with_instant(self, column: str) -> str:
-        # Given a column, UNIX_TIMESTAMP returns what is stored. For a zero date, MariaDB's returns NULL.
+        # Given a table's column, UNIX_TIMESTAMP returns what is stored. Through a view, MySQL's goes by the
+        # local time, and has no function that does better. For a zero date, MariaDB's returns NULL.
         return f"CONCAT({column}, '{INSTANT_MARK}', COALESCE(UNIX_TIMESTAMP({column}), 0))"
 
     def children(self, connection: Connection, table: str) -> list[str]:

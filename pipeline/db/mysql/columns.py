@@ -82,8 +82,8 @@ def _describe(field: Any) -> tuple[Column, str]:
     if code in (TYPE.DECIMAL, TYPE.NEWDECIMAL):
         return _decimal(name, field.length - bool(field.scale) - (not unsigned), field.scale)
     if code in (TYPE.DATE, TYPE.NEWDATE, TYPE.DATETIME, TYPE.TIMESTAMP):
-        sql_type = "DATE" if code in (TYPE.DATE, TYPE.NEWDATE) else f"DATETIME{fraction}"
-        return Column(name, "date", "text", sql_type, date_format=ISO), _AS_TEXT
+        with_time = {TYPE.DATETIME: f"DATETIME{fraction}", TYPE.TIMESTAMP: f"TIMESTAMP{fraction}"}
+        return Column(name, "date", "text", with_time.get(code, "DATE"), date_format=ISO), _AS_TEXT
     if code == TYPE.TIME:
         return Column(name, "other", "text", f"TIME{fraction}"), _AS_TEXT
     if code not in _STRINGS:
