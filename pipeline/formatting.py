@@ -1,11 +1,13 @@
 """Numbers, counts and names as a reader takes them in at a glance. The views have them in full."""
 
 import math
+import textwrap
 from collections.abc import Mapping, Sequence
 
 NO_VALUE = "-"
 # From here on, a number's digits are too many to count, and it gets an exponent.
 _LONG = 1e12
+_LINE_WIDTH = 100
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -58,6 +60,13 @@ def short(value: object, length: int = 60) -> str:
 def causes(counts: Mapping[str, int], suffix: str = "") -> list[str]:
     """A sentence for each cause, with how many rows it holds for."""
     return [f"{count(rows, 'row')}{suffix}: {cause}." for cause, rows in counts.items()]
+
+
+def wrapped(sentence: str, indent: int = 2) -> str:
+    """In lines that fit a terminal. Those after the first are indented."""
+    return textwrap.fill(
+        sentence, _LINE_WIDTH, subsequent_indent=" " * indent, break_long_words=False, break_on_hyphens=False
+    )
 
 
 def table(rows: Sequence[Sequence[str]], alignment: str) -> list[str]:

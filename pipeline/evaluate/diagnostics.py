@@ -5,14 +5,16 @@ A verdict is a code, which programs go by. Its words are looked up last, and may
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from pipeline.evaluate.checks import statistics
 from pipeline.evaluate.checks.assumptions import HIGH_VIF, Assumptions
 from pipeline.evaluate.inference import Inference
-from pipeline.linalg.arrays import Floats, Mask
+from pipeline.linalg.arrays import Floats, Ints, Mask
 from pipeline.linalg.distributions import f_tail
 
 SIGNIFICANT = 0.05
@@ -60,20 +62,12 @@ class _Check:
     otherwise: str
     if_undefined: str = "undefined"
 
-    def rows(self) -> pl.DataFrame:
-        defined = np.isfinite(self.statistic)
-        conditions = {self.if_undefined: ~defined, **self.verdicts, self.otherwise: defined}
-        first_that_holds = np.argmax(list(conditions.values()), axis=0)
-        figures = {
-            "group": np.arange(len(defined)),
-            "statistic": np.where(defined, self.statistic, np.nan),
-            "p_value": np.where(defined, self.p_value, np.nan),
-        }
-        return pl.DataFrame(figures, nan_to_null=True).with_columns(
-            name=pl.lit(self.name),
-            code=pl.Series(list(conditions)).gather(first_that_holds),
-            verdict=pl.Series([_VERDICTS[code] for code in conditions]).gather(first_that_holds),
-        )
+    def verdict_numbers(self) -> Ints:
+        """Each group's verdict, as its place in `_VERDICTS`."""
+        codes = list(_VERDICTS)
+        conditions = {self.if_undefined: ~np.isfinite(self.statistic), **self.verdicts}
+        numbers = [codes.index(code) for code in conditions]
+        return np.select(list(conditions.values()), numbers, default=codes.index(self.otherwise))
 
 
 def diagnose(assumptions: Assumptions, segments: list[str]) -> pl.DataFrame:
@@ -93,8 +87,31 @@ def diagnose(assumptions: Assumptions, segments: list[str]) -> pl.DataFrame:
         _heteroscedasticity(assumptions),
         _normality(assumptions),
     ]
-    table = pl.concat(check.rows().filter(fit.solved) for check in checks).sort("group", maintain_order=True)
-    return table.with_columns(segment=pl.Series(segments).gather(table["group"])).drop("group")
+    return _table(checks, np.flatnonzero(fit.solved), segments)
+
+
+def _table(checks: list[_Check], groups: Ints, segments: list[str]) -> pl.DataFrame:
+    """A row for each of `groups`, and within it for each check."""
+
+    def by_row(arrays: list[NDArray[Any]]) -> NDArray[Any]:
+        return np.column_stack(arrays)[groups].ravel()
+
+    statistic = by_row([check.statistic for check in checks])
+    p_value = by_row([np.broadcast_to(check.p_value, check.statistic.shape) for check in checks])
+    verdict = by_row([check.verdict_numbers() for check in checks])
+    defined = np.isfinite(statistic)
+    names = pl.Series([check.name for check in checks])
+    return pl.DataFrame(
+        {
+            "segment": pl.Series(segments).gather(np.repeat(groups, len(checks))),
+            "name": names.gather(np.tile(np.arange(len(checks)), len(groups))),
+            "statistic": np.where(defined, statistic, np.nan),
+            "p_value": np.where(defined, p_value, np.nan),
+            "code": pl.Series(list(_VERDICTS)).gather(verdict),
+            "verdict": pl.Series(list(_VERDICTS.values())).gather(verdict),
+        },
+        nan_to_null=True,
+    )
 
 
 def _f_test(inference: Inference) -> _Check:

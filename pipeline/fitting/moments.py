@@ -33,7 +33,10 @@ class Moments:
     cell_variation: Floats  # shape (cells,)
 
     @classmethod
-    def of(cls, design: Design, cross_products: CrossProducts, grouping: Grouping) -> Self:
+    def of(
+        cls, design: Design, cross_products: CrossProducts, grouping: Grouping, unshifting: Floats
+    ) -> Self:
+        """`unshifting` is T⁻¹, from `shift_matrix`."""
         width, gram = design.width, cross_products.gram
         ones = 0 if design.formula.has_intercept else width + 1
         weight = gram.products[:, ones, ones]
@@ -48,9 +51,10 @@ class Moments:
             weight=weight.hi.copy(),
             target_squares=target_squares,
             target_variation=np.where(is_real, target_variation, 0.0),
-            squares=_diagonal(products.hi[:, :width, :width]),
-            raw_squares=np.abs(_diagonal(raw_products(design, products.hi))),
-            raw_variation=np.maximum(_diagonal(raw_products(design, about_mean)), 0),
+            # A copy, since a view would keep the matrices in memory.
+            squares=np.diagonal(products.hi[:, :width, :width], axis1=1, axis2=2).copy(),
+            raw_squares=np.abs(_raw_diagonal(unshifting, products.hi)),
+            raw_variation=np.maximum(_raw_diagonal(unshifting, about_mean), 0),
             cell_weight=cell_weight,
             cell_variation=cell_weight * (1 - cell_weight / weight.hi[grouping.cell_group]),
         )
@@ -64,12 +68,13 @@ def shift_matrix(design: Design, sign: int) -> Floats:
     return matrix
 
 
-def raw_products(design: Design, products: Floats) -> Floats:
+def raw_products(unshifting: Floats, products: Floats) -> Floats:
     """The raw columns' cross products, T⁻ᵀ (X'WX) T⁻¹: shape (groups, width, width)."""
-    inverse = shift_matrix(design, +1)
-    return np.asarray(inverse.T @ products[:, : design.width, : design.width] @ inverse)
+    width = len(unshifting)
+    return np.asarray(unshifting.T @ products[:, :width, :width] @ unshifting)
 
 
-def _diagonal(matrices: Floats) -> Floats:
-    # A copy, since a view would keep the matrices in memory.
-    return np.diagonal(matrices, axis1=1, axis2=2).copy()
+def _raw_diagonal(unshifting: Floats, products: Floats) -> Floats:
+    """The diagonal of `raw_products`, in half the work."""
+    width = len(unshifting)
+    return np.asarray(np.einsum("ij,gij->gj", unshifting, products[:, :width, :width] @ unshifting))

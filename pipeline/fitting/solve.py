@@ -47,7 +47,8 @@ class Solution:
 def solve(
     cross_products: CrossProducts, grouping: Grouping, design: Design, columns: Columns, spec: ModelSpec
 ) -> Solution:
-    moments = Moments.of(design, cross_products, grouping)
+    unshifting = shift_matrix(design, +1)
+    moments = Moments.of(design, cross_products, grouping, unshifting)
     gram, width = cross_products.gram, design.width
     products = gram.products[:, : width + 1, : width + 1]
     cell_products = gram.cell_products[:, : width + 1]
@@ -96,7 +97,7 @@ def solve(
         fit=fit,
         elimination=elimination,
         coefficients=minimum.coefficients,
-        raw_products=raw_products(design, gram.products.hi),
+        raw_products=raw_products(unshifting, gram.products.hi),
         keep_roots=spec.robust,
     )
     return Solution(

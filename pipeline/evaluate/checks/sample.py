@@ -16,7 +16,10 @@ def sample_of(rows: Dataset, names: Iterable[str], size: int) -> Batch:
 
     def of_batch(batch: Batch) -> pl.DataFrame:
         frame = batch.frame(wanted)
-        return frame if share >= 1 else detached(frame.sample(fraction=share, seed=batch.height))
+        if share >= 1:
+            return frame
+        drawn = frame.sample(fraction=share, seed=batch.height)
+        return detached(drawn) if pl.String in drawn.dtypes else drawn
 
     columns = Columns(rows.columns.owner, (rows.columns[name] for name in wanted))
     return Batch(columns, pl.concat(rows.map(of_batch)))

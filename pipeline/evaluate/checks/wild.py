@@ -66,11 +66,16 @@ def wild_values(plan: Plan, reader: InputReader, pooled: Inference, sample: Batc
         v for v in (formula.target, *formula.variables) if not (v.categorical or v.of_date or v.part)
     ]
     usual = {v: values for v in variables if (values := _usual(v.transform(v.argument(sample))))}
-    # Most tables have none, which a look at the columns alone shows.
-    suspects = set().union(*plan.rows.map(partial(_having_wild_values, usual)))
-    if not suspects:
+    # Most tables have none, which each column's two ends show without a pass over the rows.
+    ends = {name: [seen.low, seen.high] for name, seen in pooled.solution.design.ranges.items()}
+    ends[formula.target.column] = plan.rows.map_reduce(partial(_ends, formula.target), list.__add__)
+    usual = {
+        v: values
+        for v, values in usual.items()
+        if values.is_wild(v.transform(np.array(ends[v.column]))).any()
+    }
+    if not usual:
         return
-    usual = {variable: usual[variable] for variable in variables if variable in suspects}
     found = plan.rows.map_reduce(
         partial(_measure, reader, usual, plan.key), lambda a, b: {v: a[v] + b[v] for v in a}
     )
@@ -93,8 +98,12 @@ def _usual(values: Floats) -> _Usual | None:
     return _Usual(low, high) if low < high else None
 
 
-def _having_wild_values(usual: Mapping[Variable, _Usual], batch: Batch) -> set[Variable]:
-    return {v for v, found in usual.items() if found.is_wild(v.transform(v.argument(batch))).any()}
+def _ends(target: Variable, batch: Batch) -> list[float]:
+    """The least and the greatest value, of those that a logarithm allows."""
+    values = target.argument(batch)
+    if target.is_log:
+        values = values[values + target.offset > 0]
+    return [np.fmin.reduce(values, initial=np.nan), np.fmax.reduce(values, initial=np.nan)]
 
 
 def _measure(

@@ -1,6 +1,5 @@
 """The summary's blocks: what was chosen, the drivers, the coefficients, the errors, and what to beware of."""
 
-import textwrap
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -9,10 +8,9 @@ import polars as pl
 from pipeline.dataset.columns import listed
 from pipeline.evaluate.summary import RunSummary
 from pipeline.export.summary.coefficients import coefficient_lines
-from pipeline.formatting import NO_VALUE, causes, count, number, percent, short, table
+from pipeline.formatting import NO_VALUE, causes, count, number, percent, short, table, wrapped
 from pipeline.results.figures import ResultTables
 
-_WIDTH = 100
 _FORMULA_LENGTH = 600
 _DRIVERS = 5
 _CAUSES = 3
@@ -27,12 +25,12 @@ def summary_text(
 ) -> str:
     """`effects` is the document of that name. `rows_read` is given where --every made periods of the rows."""
     blocks = (
-        [_wrapped(line) for line in _choices(summary, rows_read)],
+        [wrapped(line) for line in _choices(summary, rows_read)],
         _drivers(effects or {}),
         # The built-in forecaster has no formula, and its weights are told in words.
         coefficient_lines(figures.coefficients) if summary.formula else [],
-        [*_errors(figures.metrics, summary), *map(_wrapped, _accuracy(summary, figures))],
-        [_wrapped(sentence) for sentence in _remarks(summary, figures)],
+        [*_errors(figures.metrics, summary), *map(wrapped, _accuracy(summary, figures))],
+        [wrapped(sentence) for sentence in _remarks(summary, figures)],
     )
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
@@ -67,7 +65,7 @@ def _drivers(effects: Mapping[str, Any]) -> list[str]:
     head, *starts = table([("driver", "share", "effect"), *rows], "<>>")
     lines = [head]
     for start, driver in zip(starts, shown, strict=True):
-        lines.append(_wrapped(f"{start}  {driver['sentence']}", indent=len(head) + 2))
+        lines.append(wrapped(f"{start}  {driver['sentence']}", indent=len(head) + 2))
     if others := len(drivers) - len(shown) + effects["others"]:
         lines.append(f"  and {others:,} more")
     return lines
@@ -110,9 +108,3 @@ def _remarks(summary: RunSummary, figures: ResultTables) -> Iterator[str]:
         _, steps, cost = figures.costs.row(-1)
         yield f"Gradient descent converged in {steps:,} steps, to a cost of {number(cost, 6)}."
     yield from summary.remarks
-
-
-def _wrapped(sentence: str, indent: int = 2) -> str:
-    return textwrap.fill(
-        sentence, _WIDTH, subsequent_indent=" " * indent, break_long_words=False, break_on_hyphens=False
-    )
