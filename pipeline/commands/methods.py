@@ -43,6 +43,7 @@ def method_for(plan: Plan) -> Method:
 
 def compute(plan: Plan, previous_profile: DriftProfile) -> tuple[AnyModel, Predictions, Evaluation]:
     """Fit, score and evaluate. A regression also gets its drivers; the forecaster knows its own."""
+    plan = train.in_narrow_parts(plan)
     method = method_for(plan)
     fitted = method.fit(plan)
     predictions, sums = method.score(fitted, plan)

@@ -29,6 +29,7 @@ _VERDICTS = {
     "somewhat_autocorrelated": "neighbouring rows miss somewhat alike",
     "alternating": "neighbouring rows miss in opposite directions",
     "heteroscedastic": "the size of the misses varies with the terms; use --std-errors robust",
+    "uneven_intervals": "the size of the misses varies with the terms, and the intervals do not follow it",
     "harmlessly_uneven": "the size of the misses varies with the terms, but that matters little here",
     "not_normal": "the misses are far from normal, so the intervals are approximate",
     "harmlessly_not_normal": "the misses are not normal, but that matters little here",
@@ -186,7 +187,11 @@ def _heteroscedasticity(assumptions: Assumptions) -> _Check:
         name="breusch_pagan",
         statistic=test.statistic,
         p_value=test.p_value,
-        verdicts={"heteroscedastic": assumptions.heteroscedastic, harmless: test.p_value < SIGNIFICANT},
+        verdicts={
+            "heteroscedastic": assumptions.heteroscedastic,
+            "uneven_intervals": assumptions.uneven_intervals,
+            harmless: test.p_value < SIGNIFICANT,
+        },
         otherwise="homoscedastic",
     )
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+from pipeline.evaluate.checks.outcomes import poor_coverage
 from pipeline.evaluate.coverage import Coverage
 from pipeline.evaluate.finding import Finding, worst_first
 from pipeline.evaluate.forecast_summary import ForecastSummary
@@ -76,7 +77,7 @@ class RunSummary:
             test=plan.split.description if plan.split else "leave-one-out",
             baseline=plan.split.baseline_name if plan.split else THE_MEAN,
             remarks=(*plan.remarks, *remarks),
-            findings=worst_first(findings),
+            findings=worst_first([*findings, *poor_coverage(plan, coverage)]),
             plain=plain,
             coverage=coverage,
         )

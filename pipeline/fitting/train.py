@@ -1,5 +1,6 @@
 """Fits a formula to rows: learn the design, accumulate the cross products, solve."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -11,9 +12,12 @@ from pipeline.fitting.accumulate import CrossProducts, Training, encode
 from pipeline.fitting.calibration.calibrate import CalibrationRows, is_calibrated
 from pipeline.fitting.calibration.sample import draw_rows
 from pipeline.fitting.grouping import Grouping, Portion
-from pipeline.fitting.learn_design import TooFewRows, learn_encoder
+from pipeline.fitting.learn_design import MAX_WIDTH, TooFewRows, learn_encoder
 from pipeline.fitting.smearing import with_smearing
 from pipeline.fitting.solve import Solution, join, solve
+from pipeline.formula.binding import bind
+from pipeline.formula.spline import DEFAULT_BENDS
+from pipeline.formula.terms import Variable
 from pipeline.linalg.arrays import Floats, sums_by
 from pipeline.model.encoder import Encoder, Segments
 from pipeline.model.fit import Fit
@@ -21,6 +25,9 @@ from pipeline.model.model import Model
 from pipeline.model.per_fit import PerFit
 from pipeline.model.spec import ModelSpec
 from pipeline.prepare.plan import Plan
+
+# The most rows times terms in a partition.
+_PARTITION_VALUES = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,20 @@ class Trained:
     solutions: PerFit[Solution]
     model: Model
     calibration: CalibrationRows | None  # the sample that a calibrated interval was learned from
+
+
+def in_narrow_parts(plan: Plan) -> Plan:
+    """Partitions are sized for the source's columns, but a formula can make hundreds of terms of a few."""
+    if not plan.spec.formula:
+        return plan
+
+    def parts(variable: Variable) -> int:
+        return (variable.count or DEFAULT_BENDS) + 1 if variable.definition.learns else 1
+
+    terms = bind(plan.spec.formula, plan.rows.columns).terms
+    width = sum(math.prod(parts(variable) for variable, _ in term.powers) for term in terms)
+    # A formula with more terms than that is refused.
+    return replace(plan, rows=plan.rows.in_parts_of(_PARTITION_VALUES // min(max(width, 1), MAX_WIDTH)))
 
 
 def fit(plan: Plan) -> Trained:

@@ -128,8 +128,17 @@ def test_negative_predictions_weigh_by_their_share(fit, shift, severity):
     assert findings(fit(frame, "y ~ x + z"))["negative_predictions"]["severity"] == severity
 
 
+def test_an_interval_that_fails_in_one_level_is_named(fit):
+    frame = table(3000).eval("rare = id % 20 == 0").eval("y = 500 + y + rare * 20 * e")
+    frame["kind"] = np.where(frame["rare"], "wild", "tame")
+    found = findings(fit(frame, "y ~ x + z + kind", interval="classic"))["poor_coverage"]
+    assert found["severity"] == "severe"
+    assert "where kind is wild. --interval calibrated" in found["text"]
+    assert "poor_coverage" not in findings(fit(frame, "y ~ x + z + kind"))
+
+
 def uneven(frame):
-    return frame.eval("y = 500 + 2 * x - 3 * z + e * (x / 5) ** 3")
+    return frame.eval("y = 500 + 2 * x - 0.2 * z + e * (x / 5) ** 3")
 
 
 def wandering(frame):
@@ -141,7 +150,8 @@ def wandering(frame):
     [
         ("collinear", table(200).assign(v=lambda f: f["x"] + np.sin(f["id"]) / 50), "y ~ x + v + z", None),
         ("autocorrelated", wandering(table(200)), "y ~ x + z", {"std_errors": "cluster:x"}),
-        ("heteroscedastic", uneven(table(300)), "y ~ x + z", {"std_errors": "robust"}),
+        ("heteroscedastic", uneven(table(2000)), "y ~ x + z", {"std_errors": "robust"}),
+        ("uneven_intervals", uneven(table(400)), "y ~ x + z", {"interval": "calibrated"}),
         ("not_normal", table(300).eval("y = y + exp(e / 2)  - e"), "y ~ x + z", None),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -65,3 +65,15 @@ def test_fixed_effects_come_last_and_the_summary_fits_a_screen(summary):
     assert terms[-1] == "  and 64 more"
     assert len(text.splitlines()) <= 40
     assert max(map(len, text.splitlines())) <= 100
+
+
+def test_the_drivers_lead_and_the_coverage_follows_the_errors(summary):
+    text = summary(demand(2), "--formula", "units ~ price * type")
+    parts = ["Model: ", "  driver ", "By type: ", "  term ", "  error ", "The 95% interval holds", "Query t_"]
+    assert sorted(parts, key=text.index) == parts
+
+
+def test_an_exact_fit_shows_no_rounding_as_an_estimate(summary):
+    frame = demand(2).eval("cost = price * 0.3").eval("total = cost * 7")
+    text = summary(frame, "--formula", "total ~ cost + units")
+    assert [row(text, "term", term)[0] for term in ("Intercept", "cost", "units")] == ["0", "7", "0"]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pipeline.fitting import grouping, learn_design
+from pipeline.fitting import grouping, learn_design, train
 from pipeline.linalg import arrays
 from tests.fitting.oracle import check_run, close, seeded
 
@@ -39,3 +39,17 @@ def test_the_costs_of_a_descent_are_those_of_all_portions(fit, sqlite, monkeypat
     shrink(monkeypatch)
     portioned = fit(seeded(), "y ~ x + z + g", by="shop", solver="gd")
     close(sqlite.rows(query.format(portioned.run_id)), sqlite.rows(query.format(whole.run_id)))
+
+
+def test_a_wide_formula_is_fitted_in_smaller_partitions(fit, monkeypatch):
+    monkeypatch.setattr(train, "_PARTITION_VALUES", 200)
+    heights = []
+    learn = train.learn_encoder
+
+    def noting(rows, *rest):
+        heights.extend(part.height for part in rows.parts)
+        return learn(rows, *rest)
+
+    monkeypatch.setattr(train, "learn_encoder", noting)
+    check_run(fit, seeded(), "y ~ x * z")
+    assert heights == [50, 50, 50, 50, 40]

@@ -25,7 +25,8 @@ _SAFE_T = 4
 # Durbin-Watson is about 2 (1 - correlation), and the correlation's standard error is 1 / √n.
 _STRONG_CORRELATION = 0.5
 _SURE_Z = 3
-_UNEVEN_VARIANCE = 0.75
+# The rows' variances differ by as much as their mean.
+_UNEVEN_VARIANCE = 1
 _HIGH_SKEWNESS = 2
 _HIGH_KURTOSIS = 10
 # Under --by, a failure is a finding if it is in this share of the segments.
@@ -60,10 +61,13 @@ class Assumptions:
 
     @property
     def heteroscedastic(self) -> Mask:
-        """It matters to classic intervals, and to classic standard errors where a test is close."""
-        uneven = (self.variance.p_value < _SURE) & (self.variance.unevenness > _UNEVEN_VARIANCE)
+        """Uneven errors matter to classic standard errors where a slope's test is close."""
         close_test = ((self._slope_t > _SIGNIFICANT_T) & (self._slope_t < _SAFE_T)).any(axis=1)
-        return np.asarray(uneven & (self.inference.meat is None) & (close_test | self.classic_intervals))
+        return np.asarray(self._uneven & close_test & (self.inference.meat is None))
+
+    @property
+    def uneven_intervals(self) -> Mask:
+        return self._uneven & self.classic_intervals
 
     @property
     def not_normal(self) -> Mask:
@@ -98,15 +102,25 @@ class Assumptions:
         yield from self._finding(
             "heteroscedastic",
             self.heteroscedastic,
-            "some rows miss by far more than others, so the standard errors are off. "
+            "some rows miss by far more than others, so some p-values may be too small. "
             "Use --std-errors robust.",
         )
         yield from self._finding(
-            "not_normal",
-            self.not_normal,
-            "the misses are lopsided, or a few are very large, which classic intervals do not allow for. "
-            "Look at the rows with the largest residuals, or try --interval calibrated.",
+            "uneven_intervals",
+            self.uneven_intervals,
+            "some rows miss by far more than others, but their classic intervals are no wider. "
+            "A log target may even the misses out; with enough rows, --interval calibrated follows them.",
         )
+        yield from self._finding(
+            "not_normal",
+            self.not_normal & ~self.uneven_intervals,
+            "a few misses are very large, which classic intervals do not allow for. "
+            "Look at the rows with the largest residuals.",
+        )
+
+    @property
+    def _uneven(self) -> Mask:
+        return (self.variance.p_value < _SURE) & (self.variance.unevenness > _UNEVEN_VARIANCE)
 
     def _finding(self, code: str, fails: Mask, text: str) -> Iterator[Finding]:
         solution = self.inference.solution

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 import polars as pl
 
 from pipeline.dataset.columns import listed
+from pipeline.evaluate.coverage import Coverage
 from pipeline.evaluate.drift import MAJOR
-from pipeline.evaluate.finding import Finding
+from pipeline.evaluate.finding import Finding, Severity
+from pipeline.fitting.calibration.calibrate import DEFAULT_FROM_ROWS
 from pipeline.formatting import number
 from pipeline.prepare.plan import Plan
 from pipeline.prepare.split import THE_MEAN
@@ -19,6 +21,7 @@ _WORSE = 1.02
 _SEGMENT_TEST_ROWS = 5
 _MOST_SEGMENTS = 2 / 3
 _MANY_NEGATIVE = 0.05
+_USELESS_COVERAGE = 0.6
 
 
 def against_baseline(plan: Plan, test: pl.DataFrame, baseline: str) -> Iterator[Finding]:
@@ -57,12 +60,24 @@ def _remedy(plan: Plan) -> str:
 def negative_predictions(target: str, tally: Tally, lowest: float) -> Iterator[Finding]:
     """`lowest` is the least actual value."""
     if tally.negative and lowest >= 0:
+        verb = "is" if tally.negative == 1 else "are"
         yield Finding(
             "severe" if tally.negative >= _MANY_NEGATIVE * tally.predicted else "warning",
             "negative_predictions",
-            f"{tally.negative:,} of {tally.predicted:,} predictions are negative, though {target} never is. "
-            "--floor 0 prevents that.",
+            f"{tally.negative:,} of {tally.predicted:,} predictions {verb} negative, though {target} never "
+            "is. --floor 0 prevents that.",
         )
+
+
+def poor_coverage(plan: Plan, coverage: Coverage | None) -> Iterator[Finding]:
+    if coverage is None or not coverage.is_poor:
+        return
+    lowest = min(coverage.share, coverage.worst.share if coverage.worst else 1.0)
+    remedy = "Take it as too narrow."
+    if coverage.interval == "classic" and plan.rows.height >= DEFAULT_FROM_ROWS and not plan.horizon:
+        remedy = "--interval calibrated follows the errors of similar rows."
+    severity: Severity = "severe" if lowest < _USELESS_COVERAGE else "warning"
+    yield Finding(severity, "poor_coverage", f"{coverage.sentence} {remedy}")
 
 
 def drifted(shifts: pl.DataFrame) -> Iterator[Finding]:

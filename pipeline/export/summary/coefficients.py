@@ -1,5 +1,7 @@
 """The coefficients that fit on a screen. NAME_coefficients has them all."""
 
+from typing import Any
+
 import polars as pl
 
 from pipeline.formatting import count, number, p_value, short, table
@@ -11,6 +13,7 @@ _SOME_TERMS = 8
 _MANY_LEVELS = 8
 _SEGMENT_COLUMNS = 5
 _TERM_LENGTH = 40
+_ROUNDING = 1e-14
 
 
 def coefficient_lines(coefficients: pl.DataFrame) -> list[str]:
@@ -19,7 +22,7 @@ def coefficient_lines(coefficients: pl.DataFrame) -> list[str]:
     own = coefficients.filter(pl.col("segment") != "")
     if pooled.is_empty():
         return []
-    terms = _shown_terms(pooled["term"])
+    terms = _shown_terms(pooled)
     if own.is_empty():
         lines = _of_one_fit(pooled, terms)
     elif own["segment"].n_unique() <= _SEGMENT_COLUMNS:
@@ -31,21 +34,26 @@ def coefficient_lines(coefficients: pl.DataFrame) -> list[str]:
     return lines
 
 
-def _shown_terms(terms: pl.Series) -> list[str]:
-    """In the formula's order; but many levels come last, and their slopes before their fixed effects."""
+def _shown_terms(pooled: pl.DataFrame) -> list[str]:
+    """All of them or the most telling, in the formula's order, with the fixed effects last."""
     family = pl.col("term").str.replace_all(r"\[.*?\]", "")
-    has_many_levels = pl.len().over(family) > _MANY_LEVELS
-    is_fixed_effect = has_many_levels & ~family.str.contains(":", literal=True)
-    ordered = terms.to_frame().sort(has_many_levels, is_fixed_effect, maintain_order=True)["term"]
-    return (ordered if len(ordered) <= _ALL_TERMS else ordered.head(_SOME_TERMS)).to_list()
+    is_fixed_effect = (pl.len().over(family) > _MANY_LEVELS) & ~family.str.contains(":", literal=True)
+    terms = pooled.with_columns(is_fixed_effect=is_fixed_effect).with_row_index("place")
+    if terms.height > _ALL_TERMS:
+        # An exact fit has no t-values, and the sizes then decide.
+        telling = [pl.col("t_value").abs(), pl.col("estimate").abs()]
+        order = [pl.col("term") == "Intercept", ~pl.col("is_fixed_effect"), *telling]
+        terms = terms.top_k(_SOME_TERMS, by=order)
+    return terms.sort("is_fixed_effect", "place")["term"].to_list()
 
 
 def _of_one_fit(coefficients: pl.DataFrame, terms: list[str]) -> list[str]:
     found = {row["term"]: row for row in coefficients.filter(pl.col("term").is_in(terms)).to_dicts()}
+    largest = coefficients.select(pl.col("estimate").abs().max()).item()
     rows = [
         (
             short(term, _TERM_LENGTH),
-            number(found[term]["estimate"], 6),
+            number(_estimate(found[term], largest), 6),
             number(found[term]["std_error"], 4),
             p_value(found[term]["p_value"]),
             short(found[term]["note"] or ""),
@@ -53,6 +61,12 @@ def _of_one_fit(coefficients: pl.DataFrame, terms: list[str]) -> list[str]:
         for term in terms
     ]
     return table([("term", "estimate", "std error", "p", ""), *rows], "<>>><")
+
+
+def _estimate(row: dict[str, Any], largest: float) -> Any:
+    """In an exact fit, a term that plays no part is left with only rounding."""
+    is_rounding = row["std_error"] == 0 and abs(row["estimate"]) < _ROUNDING * largest
+    return 0.0 if is_rounding else row["estimate"]
 
 
 def _of_each_segment(own: pl.DataFrame, terms: list[str]) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from pipeline.dataset.columns import listed
+from pipeline.evaluate.forecast_summary import ForecastSummary
 from pipeline.evaluate.summary import RunSummary
 from pipeline.export.summary.coefficients import coefficient_lines
 from pipeline.formatting import NO_VALUE, causes, count, number, percent, short, table, wrapped
@@ -14,6 +15,7 @@ from pipeline.results.figures import ResultTables
 _FORMULA_LENGTH = 600
 _DRIVERS = 5
 _CAUSES = 3
+_STEPS = 8
 _LABELS = {"severe": "Warning", "warning": "Warning", "check": "Check"}
 
 
@@ -29,7 +31,8 @@ def summary_text(
         _drivers(effects or {}),
         # The built-in forecaster has no formula, and its weights are told in words.
         coefficient_lines(figures.coefficients) if summary.formula else [],
-        [*_errors(figures.metrics, summary), *map(wrapped, _accuracy(summary, figures))],
+        [*_errors(figures.metrics, summary), *map(wrapped, _accuracy(summary))],
+        _steps_ahead(summary.forecast) if summary.forecast else [],
         [wrapped(sentence) for sentence in _remarks(summary, figures)],
     )
     return "\n\n".join("\n".join(block) for block in blocks if block)
@@ -37,6 +40,8 @@ def summary_text(
 
 def _choices(summary: RunSummary, rows_read: int | None) -> Iterator[str]:
     yield f"Model: {short(summary.formula, _FORMULA_LENGTH) or 'the built-in forecaster'}"
+    if summary.forecast and summary.forecast.leans_on:
+        yield summary.forecast.leans_on
     if summary.by:
         yield f"Segments: {summary.segments:,}, by {', '.join(summary.by)}"
     rows = summary.rows
@@ -87,12 +92,30 @@ def _errors(metrics: pl.DataFrame, summary: RunSummary) -> list[str]:
     return table([head, *rows], "<>>>>>>>")
 
 
-def _accuracy(summary: RunSummary, figures: ResultTables) -> Iterator[str]:
+def _accuracy(summary: RunSummary) -> Iterator[str]:
     baseline = f"The baseline is {summary.baseline}."
     if summary.plain:
         yield f"{baseline} The plain additive model's test RMSE is {number(summary.plain.test_rmse, 6)}."
     else:
         yield baseline
+    # Where it is poor, a warning says so.
+    if summary.coverage and not summary.coverage.is_poor:
+        yield summary.coverage.sentence
+
+
+def _steps_ahead(forecast: ForecastSummary) -> list[str]:
+    """The backtests' error at steps spread from the first to the last."""
+    steps = forecast.steps
+    if len(steps) > _STEPS:
+        steps = tuple(steps[place * (len(steps) - 1) // (_STEPS - 1)] for place in range(_STEPS))
+    if len(steps) < 2:
+        return []
+    rows = [
+        ("steps ahead", *(str(step.steps_ahead) for step in steps)),
+        ("WAPE", *(percent(step.wape, 1) for step in steps)),
+        ("baseline WAPE", *(percent(step.baseline_wape, 1) for step in steps)),
+    ]
+    return table(rows, "<" + ">" * len(steps))
 
 
 def _remarks(summary: RunSummary, figures: ResultTables) -> Iterator[str]:
@@ -103,7 +126,8 @@ def _remarks(summary: RunSummary, figures: ResultTables) -> Iterator[str]:
         if rarer := len(sentences[_CAUSES:]):
             yield f"--json lists {count(rarer, 'rarer cause')}."
     if dropped := figures.coefficients.filter(pl.col("estimate").is_null(), segment="")["term"].to_list():
-        yield f"Without an estimate, since other terms repeat them: {listed(map(short, dropped), 3)}."
+        names = (short(term, 40) for term in dropped)
+        yield f"Without an estimate, since other terms repeat them: {listed(names, 3)}."
     if figures.costs.height:
         _, steps, cost = figures.costs.row(-1)
         yield f"Gradient descent converged in {steps:,} steps, to a cost of {number(cost, 6)}."
