@@ -16,9 +16,10 @@ from pipeline.linalg.arrays import Mask
 from pipeline.model.model import Model
 from pipeline.prepare.plan import Plan
 from pipeline.prepare.split import Split
-from pipeline.score.assess import Assessment, error_sums, row_hashes
+from pipeline.score.assess import Assessment
 from pipeline.score.error_sums import ErrorSums
 from pipeline.score.level_coverage import LevelCounts
+from pipeline.score.model_errors import error_sums, row_hashes
 
 # Where under this share of the test rows calibrated the interval, they cannot flatter its coverage visibly.
 NEGLIGIBLE_SHARE = 0.1
@@ -53,11 +54,13 @@ def validate(trained: Trained, plan: Plan, assessment: Assessment) -> Validation
 
 def _leave_one_out(trained: Trained, plan: Plan, assessment: Assessment) -> Validation:
     model, sample = trained.model, trained.calibration
-    errors, levels = assessment.loo_errors, assessment.loo_levels
+    left_out = assessment.left_out
+    assert left_out is not None
+    errors, levels = left_out.errors, left_out.levels
     if sample and sample.informative.sum() >= NEGLIGIBLE_SHARE * errors.rows:
         errors, levels = _cross_fitted(model, sample, errors, levels)
-    if assessment.remote:
-        errors += _remote_errors(model, plan, assessment.remote)
+    if left_out.remote:
+        errors += _remote_errors(model, plan, left_out.remote)
     alone = assessment.train.rows - errors.rows
     remark = f"Rows left out of the test, since no other row determines them (leverage 1): {alone:,}."
     return Validation(

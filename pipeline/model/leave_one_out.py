@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.linalg.arrays import Floats, Mask
+from pipeline.linalg.arrays import Floats, Ints, Mask
 from pipeline.model.encoder import EncodedBatch
 from pipeline.model.intervals import RowEstimates
 from pipeline.model.model import POOLED, Model
@@ -84,6 +84,8 @@ def leave_one_out(model: Model, encoded: EncodedBatch, estimate: RowEstimates) -
 def _mean_of_the_others(model: Model, encoded: EncodedBatch, weight: Floats | float) -> Floats:
     """mean(-i) = mean + (mean - y) w / (W - w), in the row's segment, or if alone there in the table."""
     figures = model.figures
-    source = np.where(figures.rows > 1, np.arange(len(figures.rows)), POOLED)[encoded.segment]
+    source: Ints | int = POOLED
+    if model.segmented:
+        source = np.where(figures.rows > 1, np.arange(len(figures.rows)), POOLED)[encoded.segment]
     mean = figures.mean[source]
     return np.asarray(mean + (mean - encoded.inputs.actual) * weight / (figures.weight[source] - weight))

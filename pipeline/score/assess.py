@@ -9,18 +9,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from pipeline.dataset import hashing
 from pipeline.dataset.rows import Batch, Dataset
 from pipeline.dataset.spool import Part
 from pipeline.linalg.arrays import Floats, Mask
 from pipeline.model.encoder import EncodedBatch
 from pipeline.model.fit import Fit
-from pipeline.model.leave_one_out import leave_one_out
 from pipeline.model.model import Model, Scores
 from pipeline.model.per_fit import PerFit
-from pipeline.model.prediction import Prediction
 from pipeline.score.error_sums import ErrorSums
-from pipeline.score.level_coverage import LevelCounts
+from pipeline.score.model_errors import LeftOutErrors, error_sums, row_hashes
 from pipeline.score.predictions import FORECAST, SCORED, Tally, counted, kinds, prediction_rows
 from pipeline.score.residuals import RESIDUALS as RESIDUALS
 from pipeline.score.residuals import Residuals as Residuals
@@ -37,9 +34,7 @@ class Assessment:
     unfit: Counter[str]  # how many rows each cause kept out of the fit
     lowest: float  # of the target
     train: ErrorSums
-    loo_errors: ErrorSums
-    loo_levels: LevelCounts
-    remote: list[int]  # the `row_hashes` of the rows that are too far out for leave-one-out's formulas
+    left_out: LeftOutErrors | None  # None where a split tests the model
     residuals: PerFit[Residuals]
 
     def __add__(self, other: "Assessment") -> "Assessment":
@@ -49,9 +44,7 @@ class Assessment:
             unfit=self.unfit + other.unfit,
             lowest=min(self.lowest, other.lowest),
             train=self.train + other.train,
-            loo_errors=self.loo_errors + other.loo_errors,
-            loo_levels=self.loo_levels + other.loo_levels,
-            remote=self.remote + other.remote,
+            left_out=self.left_out + other.left_out if self.left_out and other.left_out else None,
             residuals=self.residuals + other.residuals,
         )
 
@@ -68,28 +61,16 @@ class Scored:
         return Scored(self.parts + other.parts, self.tally + other.tally, self.errors + other.errors)
 
 
-def assess(rows: Dataset, model: Model, carried: Sequence[str], time: str | None) -> Assessment:
-    return rows.map_reduce(partial(_assess, rows.spool.folder, model, carried, time), Assessment.__add__)
+def assess(
+    rows: Dataset, model: Model, carried: Sequence[str], time: str | None, *, leave_out: bool
+) -> Assessment:
+    of_batch = partial(_assess, rows.spool.folder, model, carried, time, leave_out)
+    return rows.map_reduce(of_batch, Assessment.__add__)
 
 
 def score_new(rows: Dataset, model: Model, carried: Sequence[str], forecast: bool = False) -> Scored:
     kind = FORECAST if forecast else SCORED
     return rows.map_reduce(partial(_score, rows.spool.folder, model, carried, kind), Scored.__add__)
-
-
-def error_sums(
-    model: Model, encoded: EncodedBatch, rows: Mask, prediction: Prediction, baseline: Floats | None = None
-) -> ErrorSums:
-    """A regression's errors on `rows`. Unless another is given, the baseline is the segment's mean."""
-    return ErrorSums.of(
-        actual=encoded.inputs.actual,
-        prediction=prediction,
-        baseline=model.baseline[encoded.segment] if baseline is None else baseline,
-        segment=encoded.segment,
-        centres=model.centres,
-        weight=encoded.inputs.weight,
-        rows=rows,
-    )
 
 
 def _score(folder: Path, model: Model, carried: Sequence[str], kind: int, batch: Batch) -> Scored:
@@ -100,7 +81,9 @@ def _score(folder: Path, model: Model, carried: Sequence[str], kind: int, batch:
     return Scored([Part.write(folder, frame)], tally, errors)
 
 
-def _assess(folder: Path, model: Model, carried: Sequence[str], time: str | None, batch: Batch) -> Assessment:
+def _assess(
+    folder: Path, model: Model, carried: Sequence[str], time: str | None, leave_out: bool, batch: Batch
+) -> Assessment:
     encoded = model.encoder.encode(batch)
     scores = model.score(encoded)
     fitted = encoded.inputs.usable
@@ -114,38 +97,15 @@ def _assess(folder: Path, model: Model, carried: Sequence[str], time: str | None
         tie = row_hashes(model, batch)
         frame = frame.with_columns(day=pl.Series(batch.days(time), nan_to_null=True), tie=tie)
 
-    loo = leave_one_out(model, encoded, scores.estimate)
-    loo_prediction = model.with_interval(encoded, loo.estimate)
     return Assessment(
         parts=[Part.write(folder, frame)],
         tally=tally,
         unfit=counted(encoded.inputs.unfit),
         lowest=float(np.fmin.reduce(encoded.inputs.actual, initial=np.inf)),
         train=error_sums(model, encoded, encoded.inputs.measured, scores.prediction),
-        loo_errors=error_sums(model, encoded, loo.tested, loo_prediction, loo.baseline),
-        loo_levels=LevelCounts.of(model, encoded, loo.tested, loo_prediction),
-        remote=_remote_hashes(model, batch, encoded, loo.alone),
+        left_out=LeftOutErrors.of(model, batch, encoded, scores.estimate) if leave_out else None,
         residuals=residuals,
     )
-
-
-def row_hashes(model: Model, batch: Batch) -> hashing.Hashes:
-    return hashing.stable(batch.raw(column.name) for column in model.columns)
-
-
-def _remote_hashes(model: Model, batch: Batch, encoded: EncodedBatch, alone: Mask) -> list[int]:
-    """Of the rows that are `alone`, those with a number beyond the others' range by more than its width.
-
-    The rest have a level to themselves, or the like, and no refit could predict them.
-    """
-    others = encoded.inputs.usable & ~alone
-    if not alone.any() or not others.any():
-        return []
-    remote = np.zeros_like(alone)
-    for values in encoded.inputs.numbers.values():
-        low, high = values[others].min(), values[others].max()
-        remote |= alone & (np.abs(values - np.clip(values, low, high)) > high - low)
-    return row_hashes(model, batch)[remote].tolist() if remote.any() else []
 
 
 def _rows(

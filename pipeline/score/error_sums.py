@@ -65,12 +65,13 @@ class ErrorSums:
         keep = slice(None) if counts.all() else np.flatnonzero(counts)
 
         groups = len(centres.values)
-        group = segment[keep] % groups
+        # Without segments, there is one group and nothing to look up.
+        group = segment[keep] % groups if groups > 1 else segment[:0]
         covered = is_covered(actual, prediction, centres.overall)[keep]
         error = error[keep]
         baseline_error = (baseline - actual)[keep]
         actual = actual[keep]
-        offset = actual - centres.values[group]
+        offset = actual - (centres.values[group] if groups > 1 else centres.overall)
         ones = np.ones_like(actual)
 
         def total(values: Floats | Mask) -> Floats:
