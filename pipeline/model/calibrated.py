@@ -45,7 +45,7 @@ def look_up(table: Floats, knots: Floats | None, values: NDArray[Any]) -> Floats
 
 
 @dataclass(frozen=True, kw_only=True)
-class Stretch:
+class Adjustment:
     """The logarithms of the factors that one trait puts on the two margins: for each level, or each knot."""
 
     trait: str
@@ -64,7 +64,7 @@ class Stretch:
 
 @dataclass(frozen=True, kw_only=True)
 class CalibratedInterval:
-    """On each side, margin = the classic margin * exp(that side's constant + Σ stretches).
+    """On each side, margin = the classic margin * exp(that side's constant + Σ adjustments).
 
     Where the fitted response is under `lowest`, which is the floor, the margins are measured from that.
     """
@@ -76,15 +76,15 @@ class CalibratedInterval:
 
     below: float = 0.0
     above: float = 0.0
-    stretches: tuple[Stretch, ...] = ()
+    adjustments: tuple[Adjustment, ...] = ()
     lowest: float | None = None
 
     def margins(self, encoded: EncodedBatch, estimate: RowEstimates) -> Margins:
         values = traits(encoded, estimate)
         log_below: Floats | float = self.below
         log_above: Floats | float = self.above
-        for stretch in self.stretches:
-            own_below, own_above = stretch.at(values[stretch.trait])
+        for adjustment in self.adjustments:
+            own_below, own_above = adjustment.at(values[adjustment.trait])
             log_below += own_below
             log_above += own_above
         classic = ClassicInterval().margins(encoded, estimate).above
@@ -96,31 +96,31 @@ class CalibratedInterval:
 
     def to_document(self) -> dict[str, Any]:
         """The keys are a stored format."""
-        stretches = [
+        adjustments = [
             {"trait": each.trait, "knots": each.knots, "below": each.below, "above": each.above}
-            for each in self.stretches
+            for each in self.adjustments
         ]
-        return {"below": self.below, "above": self.above, "lowest": self.lowest, "stretches": stretches}
+        return {"below": self.below, "above": self.above, "lowest": self.lowest, "adjustments": adjustments}
 
     @classmethod
     def from_document(cls, document: Mapping[str, Any], encoder: Encoder) -> Self:
         return cls(
             below=float(document["below"]),
             above=float(document["above"]),
-            stretches=tuple(_read_stretch(each, encoder) for each in document["stretches"]),
+            adjustments=tuple(_read_adjustment(each, encoder) for each in document["adjustments"]),
             lowest=None if document["lowest"] is None else float(document["lowest"]),
         )
 
 
-def _read_stretch(document: Mapping[str, Any], encoder: Encoder) -> Stretch:
+def _read_adjustment(document: Mapping[str, Any], encoder: Encoder) -> Adjustment:
     trait, knots = document["trait"], None
     size = level_counts(encoder).get(trait)
     if size is None:
         numbers = [NUMBER + v.column for v in encoder.design.formula.variables if not v.categorical]
         size = len(document["knots"])
-        require(size and trait in (PREDICTION, WEIGHT, *numbers), "stretches")
+        require(size and trait in (PREDICTION, WEIGHT, *numbers), "adjustments")
         knots = np.array(document["knots"], np.float64).reshape(size)
-    return Stretch(
+    return Adjustment(
         trait=trait,
         knots=knots,
         below=np.array(document["below"], np.float64).reshape(size),

@@ -221,7 +221,7 @@ class Oracle:
 
 def check_run(fit, frame, formula, spelled=None, absorbed=False, **options):
     """Every figure of the pooled fit and of each segment's. `spelled` is the formula for formulaic."""
-    result = fit(frame, formula, **options)
+    result = fit(frame, formula, **{"interval": "classic"} | options)
     groups = [("", frame), *(frame.groupby(options["by"]) if "by" in options else ())]
     for segment, rows in groups:
         oracle = Oracle(

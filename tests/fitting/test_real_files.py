@@ -43,7 +43,7 @@ def test_bigmart_with_a_log_target_filled_weights_and_clusters(fit, shared):
         "log(Item_Outlet_Sales) ~ Item_Weight + log(Item_MRP) * Outlet_Type",
         "cluster:Item_Type",
     )
-    result = fit(frame, formula, missing="mean", std_errors=errors)
+    result = fit(frame, formula, missing="mean", std_errors=errors, interval="classic")
     Oracle(frame.fillna({"Item_Weight": frame["Item_Weight"].mean()}), formula, None, errors).check(result)
 
 

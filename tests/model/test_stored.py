@@ -29,7 +29,7 @@ CALIBRATED = {"formula": "y ~ x + z + g", "weights": "w", "floor": 45.0, "interv
 @pytest.fixture
 def trained(rows_of, monkeypatch):
     monkeypatch.setattr(learn_design, "DENSE_LEVELS", 5)
-    # Every trait then gets a stretch.
+    # Every trait then gets an adjustment.
     monkeypatch.setattr("pipeline.fitting.calibration.groups.SIGNIFICANCE", 100)
     frame = seeded()
     frame.loc[0, "shop"], frame.loc[1, "x"], frame.loc[2, ["g", "y"]] = "kiosk", np.nan, ("new", np.nan)
@@ -96,11 +96,11 @@ def test_the_documented_recipe_gives_a_calibrated_interval(trained):
     centred = value - stored["target_centre"]
     traits = {"prediction": centred, "weight": frame["w"], "number:x": frame["x"], "number:z": frame["z"]}
     traits["level:C(g)"] = frame["g"].map({"a": 0, "b": 1, "c": 2})
-    assert len(calibration["stretches"]) >= 3
+    assert len(calibration["adjustments"]) >= 3
     total = calibration["above"]
-    for stretch in calibration["stretches"]:
-        table, values = stretch["above"], traits[stretch["trait"]]
-        total += np.interp(values, stretch["knots"] or range(len(table)), table)
+    for adjustment in calibration["adjustments"]:
+        table, values = adjustment["above"], traits[adjustment["trait"]]
+        total += np.interp(values, adjustment["knots"] or range(len(table)), table)
     np.testing.assert_allclose(scored(model, rows)[1, 3:], margin * np.exp(total), rtol=1e-3)
 
 
@@ -111,7 +111,7 @@ def test_every_key_is_documented(trained):
         *stored,
         *stored["pooled"],
         *stored["calibration"],
-        *stored["calibration"]["stretches"][0],
+        *stored["calibration"]["adjustments"][0],
         *stored["pooled"]["cells"],
         *stored["columns"][0],
         *stored["segments"],

@@ -79,3 +79,14 @@ def test_a_test_window_of_one_value_has_no_r2(fit, constant):
     test = metrics(fit(pd.DataFrame({"week": week, "y": y}), "y ~ week", time="week", test_from=163), "test")
     assert test["n"] == 37
     assert pd.isna(test["r2"])
+
+
+def test_a_gate_fails_on_a_wild_input(sqlite, cli):
+    x = np.linspace(0, 1, 2000)
+    frame = pd.DataFrame({"x": x, "y": 1.9 * x + np.random.default_rng(0).normal(0, 0.1, 2000)})
+    frame.loc[0, "x"] = 999_999
+    sqlite.put("t", frame)
+    outcome = cli(
+        "run", "--db", sqlite.url, "--table", "t", "--formula", "y ~ x", "--require", "rmse<1", "--json"
+    )
+    assert outcome.json["status"] == "rejected"

@@ -11,7 +11,7 @@ from pipeline.fitting.calibration.groups import Groups, groups_of
 from pipeline.fitting.calibration.spread import learn_spread, most_telling
 from pipeline.fitting.calibration.tails import TAIL, learn_tail
 from pipeline.linalg.arrays import Floats, Mask
-from pipeline.model.calibrated import CalibratedInterval, Stretch, level_counts, traits
+from pipeline.model.calibrated import Adjustment, CalibratedInterval, level_counts, traits
 from pipeline.model.encoder import EncodedBatch
 from pipeline.model.intervals import ClassicInterval
 from pipeline.model.leave_one_out import LeaveOneOut, leave_one_out
@@ -97,14 +97,14 @@ def learn_interval(
     below, below_tables = learn_tail(-standardised, groupings)
     above, above_tables = learn_tail(standardised, groupings)
 
-    def stretch(groups: Groups) -> Stretch:
+    def adjustment(groups: Groups) -> Adjustment:
         trait = groups.trait
-        return Stretch(
+        return Adjustment(
             trait=trait,
             knots=groups.knots,
             below=spread[trait] + below_tables[trait],
             above=spread[trait] + above_tables[trait],
         )
 
-    stretches = tuple(each for each in map(stretch, groupings) if each.below.any() or each.above.any())
-    return CalibratedInterval(below=below, above=above, stretches=stretches)
+    adjustments = tuple(each for each in map(adjustment, groupings) if each.below.any() or each.above.any())
+    return CalibratedInterval(below=below, above=above, adjustments=adjustments)
