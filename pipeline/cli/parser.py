@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn
 
-from pipeline.cli import export, load, models, run
+from pipeline.cli import decisions, export, load, models, run
 from pipeline.cli.reply import Reply
 from pipeline.errors import did_you_mean, without_passwords
 from pipeline.version import VERSION
@@ -47,6 +47,27 @@ def build() -> argparse.ArgumentParser:
     add("run", "fit a model and publish its predictions", "--table retails", run.main, run.add_arguments)
     add("predict", "score new rows, or another table", "retails", models.predict, models.predict_arguments)
     add("show", "print the published model's summary", "retails", models.show, models.name_argument)
+    add(
+        "explain",
+        "say what drives a model, or a row's prediction",
+        "retails --where \"invoice_no = 'DEMO-00007'\"",
+        decisions.explain,
+        decisions.explain_arguments,
+    )
+    add(
+        "whatif",
+        "total the predictions before and after a change",
+        "retails --set quantity=+1 --by category",
+        decisions.whatif,
+        decisions.whatif_arguments,
+    )
+    add(
+        "compare",
+        "test two models on the rows that both predict",
+        "retails plain",
+        decisions.compare,
+        decisions.compare_arguments,
+    )
     add("runs", "list the run history", "retails", models.runs, models.runs_arguments)
     add("rollback", "publish an earlier run again", "retails", models.rollback, models.rollback_arguments)
     add("drop", "remove a model and all of its results", "retails --yes", models.drop, models.drop_arguments)

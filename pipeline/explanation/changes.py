@@ -28,7 +28,7 @@ class Change:
         column = _input(predictor, name)
         text = given.strip() if isinstance(given, str) else f"={given + 0}"
         is_step, value = text.startswith(("+", "-")), text.removeprefix("=")
-        if column.name in predictor.dates:
+        if column.name in predictor.roles.dates:
             if dates.parse(pl.Series([value]), dates.ISO).has_nulls():
                 raise InputError(f'--set {column.name} takes a date like 2024-12-31, not "{text}".')
             return cls(column.name, "to", value)
@@ -73,7 +73,7 @@ def with_changes(batch: Batch, changes: Sequence[Change]) -> Batch:
 
 
 def _input(predictor: Predictor, name: str) -> Column:
-    column = predictor.columns.get(name)
+    column = predictor.roles.columns.get(name)
     if column and column.name in predictor.inputs:
         return column
     if not predictor.inputs:

@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from pipeline.dataset.rows import Batch
-from pipeline.explanation.predictor import InputSet, on_target_scale
+from pipeline.explanation.predictor import InputSet
 from pipeline.explanation.regression import RegressionPredictor
 from pipeline.explanation.sampling import draw_rows, mixed
 from pipeline.linalg.arrays import Floats, Ints
@@ -73,7 +73,7 @@ class DriverSample:
         design, ranks = self.predictor.encoder.design, {}
         levels = {factor.column: known for factor, known in design.levels.items() if not factor.of_date}
         for name in self.predictor.inputs:
-            if name in self.predictor.dates:
+            if name in self.predictor.roles.dates:
                 values = self.batch.days(name)
             elif name in levels:
                 values = levels[name].encode(self.batch.frame([name])).astype(float)
@@ -178,7 +178,7 @@ def _moves(sample: DriverSample) -> Floats:
     """Shape (inputs, rows): how far each input's own value moves each row's prediction."""
     predictor, batch = sample.predictor, sample.batch
     offset, before = predictor.offset(batch), predictor.term_values(batch)
-    predicted = on_target_scale(predictor, sample.response, offset)
+    predicted = predictor.on_target_scale(sample.response, offset)
     terms_of: dict[str, list[InputSet]] = defaultdict(list)
     for inputs in before:
         for name in {sample.nested_in.get(name, name) for name in inputs}:
@@ -194,7 +194,7 @@ def _moves(sample: DriverSample) -> Floats:
         after = predictor.term_values(mixed(batch, np.tile(np.arange(batch.height), DONORS), donors))
         for name in names:
             step = sum(after[inputs].reshape(DONORS, -1) - before[inputs] for inputs in terms_of[name])
-            others = on_target_scale(predictor, sample.response + step, offset)
+            others = predictor.on_target_scale(sample.response + step, offset)
             moves[name] = np.abs(predicted - others.mean(axis=0))
     found = np.array(list(moves.values()))
     return np.where(found > _ROUNDING * np.abs(predicted).max(), found, 0.0)

@@ -102,7 +102,13 @@ def _effect(
     if name in sample.fixed_effects:
         return Effect(input=name, kind="fixed effects", size=size, nested=nested)
     grouping = _grouping(sample, name, by_importance)
-    kind = "date" if name in predictor.dates else "number" if name in predictor.numbers else "category"
+    kind = (
+        "date"
+        if name in predictor.roles.dates
+        else "number"
+        if name in predictor.roles.numbers
+        else "category"
+    )
     curves = _curves(sample, name, kind, grouping)
     if kind != "number":
         return Effect(input=name, kind=kind, size=size, nested=nested, by=grouping.by, curves=curves)
@@ -165,7 +171,7 @@ def _grouping(sample: DriverSample, name: str, by_importance: Sequence[str]) -> 
         levels = predictor.encoder.design.levels[factor]
         by, labels = factor.label, levels.labels
         group = np.maximum(levels.encode(factor.categories(sample.batch).to_frame()), 0)
-    elif by := next((other for other in partners if other in predictor.numbers), ""):
+    elif by := next((other for other in partners if other in predictor.roles.numbers), ""):
         values = sample.batch.number(by)
         lower = values[values < np.nanmax(values)]
         middle = min(np.nanquantile(values, 0.5, method="lower"), lower.max(initial=np.nanmin(values)))

@@ -1,17 +1,20 @@
 """What an explanation needs of a model, whether that is a regression or the built-in forecaster."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol, Self
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from pipeline.dataset.columns import Columns
 from pipeline.dataset.rows import Batch
+from pipeline.forecast.model import AnyModel
 from pipeline.linalg.arrays import Floats, Ints, run_starts
 from pipeline.model.encoder import Segments
 from pipeline.model.inputs import Causes
 from pipeline.model.prediction import Prediction
+from pipeline.model.roles import ColumnRoles, roles_of
 
 # The columns that one term of a model reads.
 InputSet = frozenset[str]
@@ -81,59 +84,58 @@ class Linearised:
     gradient: Callable[[Ints, Floats], Gradient]
 
 
-class Predictor(Protocol):
+class Predictor(ABC):
     """A prediction is max(floor, response), or if `is_log`, max(floor, exp(response) - offset).
 
     The response is a sum of terms, each of which reads one of `input_sets`, beside the row's segment.
     """
 
-    @property
-    def columns(self) -> Columns: ...
+    model: AnyModel
+    why_no_interval: str | None  # a sentence, if `margin` gives none
+
+    @cached_property
+    def roles(self) -> ColumnRoles:
+        return roles_of(self.model)
 
     @property
-    def target(self) -> str: ...
+    def target(self) -> str:
+        return self.roles.target
 
     @property
-    def inputs(self) -> tuple[str, ...]: ...
+    def segments(self) -> Segments:
+        return self.roles.segments
 
     @property
+    @abstractmethod
+    def inputs(self) -> tuple[str, ...]:
+        """The columns that can be changed."""
+
+    @property
+    @abstractmethod
     def input_sets(self) -> Sequence[InputSet]: ...
 
     @property
-    def numbers(self) -> Sequence[str]:
-        """The inputs that are used as quantities, and not only as categories or dates."""
-
-    @property
-    def dates(self) -> Sequence[str]:
-        """The columns that are read as dates."""
-
-    @property
+    @abstractmethod
     def ranges(self) -> Mapping[str, tuple[float, float]]:
         """The lowest and the highest fitted value of each number, where the model has recorded them."""
 
     @property
-    def segments(self) -> Segments: ...
-
-    @property
+    @abstractmethod
     def is_log(self) -> bool: ...
 
-    @property
-    def floor(self) -> float | None: ...
-
-    @property
-    def why_no_interval(self) -> str | None:
-        """A sentence, if `margin` gives none."""
-
+    @abstractmethod
     def response(self, batch: Batch) -> Floats: ...
 
+    @abstractmethod
     def offset(self, batch: Batch) -> Floats: ...
 
+    @abstractmethod
     def linearise(self, batch: Batch) -> Linearised: ...
 
+    @abstractmethod
     def margin(self, gradient: Gradient, groups: int) -> Floats:
         """Half the width of each group's 95% interval, by the delta method: t √(g' V g)."""
 
-
-def on_target_scale(predictor: Predictor, response: Floats, offset: Floats, floored: bool = True) -> Floats:
-    value = np.exp(response) - offset if predictor.is_log else response
-    return np.maximum(value, predictor.floor) if floored and predictor.floor is not None else value
+    def on_target_scale(self, response: Floats, offset: Floats, floored: bool = True) -> Floats:
+        value = np.exp(response) - offset if self.is_log else response
+        return np.maximum(value, self.model.floor) if floored and self.model.floor is not None else value

@@ -9,15 +9,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from pipeline.dataset.columns import Columns
 from pipeline.dataset.rows import Batch
-from pipeline.explanation.predictor import Gradient, InputSet, Linearised, SparseSums
+from pipeline.explanation.predictor import Gradient, InputSet, Linearised, Predictor, SparseSums
 from pipeline.explanation.sandwich import Sandwich, from_document
 from pipeline.formula.binding import Formula
 from pipeline.formula.terms import Term
 from pipeline.linalg.arrays import Floats, Ints, run_starts
 from pipeline.linalg.distributions import t_quantile
-from pipeline.model.encoder import EncodedBatch, Encoder, Segments
+from pipeline.model.encoder import EncodedBatch, Encoder
 from pipeline.model.fit import Fit
 from pipeline.model.model import Model
 from pipeline.model.per_fit import PerFit
@@ -26,7 +25,7 @@ _FIT_NAMES = PerFit("pooled", "segmented")
 
 
 @dataclass(frozen=True)
-class RegressionPredictor:
+class RegressionPredictor(Predictor):
     """Without `sandwiches`, the coefficients have their classic covariance."""
 
     model: Model
@@ -54,44 +53,20 @@ class RegressionPredictor:
         return self.encoder.design.formula
 
     @property
-    def columns(self) -> Columns:
-        return self.model.columns
-
-    @property
-    def target(self) -> str:
-        return self.formula.target.column
-
-    @cached_property
     def inputs(self) -> tuple[str, ...]:
-        return self.formula.inputs
+        return self.roles.inputs
 
     @cached_property
     def input_sets(self) -> Sequence[InputSet]:
         return list(dict.fromkeys(map(_input_set, self.formula.terms)))
 
     @cached_property
-    def numbers(self) -> Sequence[str]:
-        return [v.column for v in self.formula.variables if not v.categorical and not v.of_date]
-
-    @cached_property
-    def dates(self) -> Sequence[str]:
-        return [variable.column for variable in self.formula.variables if variable.of_date]
-
-    @cached_property
     def ranges(self) -> Mapping[str, tuple[float, float]]:
         return {name: (fitted.low, fitted.high) for name, fitted in self.encoder.design.ranges.items()}
 
     @property
-    def segments(self) -> Segments:
-        return self.encoder.segments
-
-    @property
     def is_log(self) -> bool:
         return self.model.is_log
-
-    @property
-    def floor(self) -> float | None:
-        return self.model.floor
 
     def response(self, batch: Batch) -> Floats:
         encoded = self.encoder.encode(batch)
@@ -99,7 +74,7 @@ class RegressionPredictor:
         return np.asarray(response + np.log(self.model.figures.smearing[self.model.fit_of(encoded)]))
 
     def offset(self, batch: Batch) -> Floats:
-        return np.full(batch.height, float(self.formula.target.offset))
+        return np.full(batch.height, float(self.model.target_offset))
 
     def term_values(self, batch: Batch) -> dict[InputSet, Floats]:
         """The response, but for a constant, split by the inputs that its terms read.

@@ -57,7 +57,9 @@ class Totals:
             low = np.where(mean > 0, mean * np.exp(-margin / mean), low)
             high = np.where(mean > 0, mean * np.exp(margin / mean), high)
         return Band(
-            value=mean, low=low if predictor.floor is None else np.maximum(low, predictor.floor), high=high
+            value=mean,
+            low=low if predictor.model.floor is None else np.maximum(low, predictor.model.floor),
+            high=high,
         )
 
 

@@ -1,0 +1,1 @@
+"""The commands that put questions to a fitted model: explain, whatif and compare. They write nothing."""
