@@ -68,6 +68,15 @@ def test_intervals_hold_in_every_level_and_are_about_as_wide_as_they_must_be(fit
     assert metrics(result, "test")["coverage"] == pytest.approx(new["inside"].mean(), abs=0.015)
 
 
+def test_a_category_of_tiny_levels_does_not_narrow_the_intervals(fit):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"id": np.arange(12_000), "item": np.arange(12_000) % 2_000})
+    frame["truth"] = frame["item"] % 7 + random.normal(0, 1, 12_000)
+    frame["y"] = frame["truth"].where(frame["id"] < 6_000)
+    new = with_intervals(frame, fit(frame, "y ~ C(item)")).query("y.isna()")
+    assert new["inside"].mean() == pytest.approx(0.95, abs=0.012)
+
+
 def test_intervals_lean_the_way_that_the_errors_do(fit):
     frame = uneven()
     rows = with_intervals(frame, fit(frame, "y ~ x + g"))

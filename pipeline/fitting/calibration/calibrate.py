@@ -24,6 +24,9 @@ DEFAULT_FROM_ROWS = 500
 # With fewer errors, not even the largest marks a tail.
 MIN_ERRORS = round(1 / TAIL)
 FOLDS = 4
+# The leave-one-out errors of a level's few rows are made of each other, and so seem to foretell each other.
+# A category with fewer fitted rows than this for each level is no trait.
+MIN_ROWS_A_LEVEL = 10
 
 
 def is_calibrated(spec: ModelSpec, fitted_rows: float) -> bool:
@@ -62,8 +65,13 @@ class CalibrationRows:
     def calibrated(self, rows: Mask | None = None) -> Model:
         """The model, with the interval that these of the rows give; by default, all of them."""
         chosen = np.flatnonzero(self.informative if rows is None else self.informative & rows)
-        values = {trait: each[chosen] for trait, each in traits(self.encoded, self.loo.estimate).items()}
-        interval = learn_interval(self.errors[chosen], values, level_counts(self.model.encoder))
+        levels = level_counts(self.model.encoder)
+        values = {
+            trait: each[chosen]
+            for trait, each in traits(self.encoded, self.loo.estimate).items()
+            if levels.get(trait, 0) * MIN_ROWS_A_LEVEL <= self.model.pooled.rows[0]
+        }
+        interval = learn_interval(self.errors[chosen], values, levels)
         return replace(self.model, interval=replace(interval, lowest=self.lowest))
 
     def cross_fitted(self) -> Prediction:
