@@ -11,7 +11,7 @@ import polars as pl
 from pipeline.dataset.columns import Columns
 from pipeline.dataset.spool import Part
 from pipeline.forecast.backtest import Backtest, Windows, mean_of
-from pipeline.forecast.description import Learned
+from pipeline.forecast.description.learned import Learned
 from pipeline.forecast.inputs import KnownInputs
 from pipeline.forecast.layout import SeriesLayout
 from pipeline.forecast.method.fit import fit_panel

@@ -6,7 +6,7 @@ from pipeline.linalg.arrays import Floats
 from pipeline.model.prediction import Prediction
 
 COVERAGE = 0.95
-_NORMAL_REACH = 1.96
+NORMAL_REACH = 1.96
 # What is assumed without errors to go by counts as much as this many errors.
 _PRIOR_ERRORS = 20
 # A few backtest errors are enough to widen an interval, since one that is too narrow does more harm.
@@ -22,7 +22,7 @@ def error_quantiles(errors: Floats, steps: float) -> tuple[float, float]:
 
     Few errors are eked out with those of a level that wanders a little, under normal noise.
     """
-    assumed = 1.5 * _NORMAL_REACH * np.sqrt(1 + 0.1 * (steps - 1))
+    assumed = 1.5 * NORMAL_REACH * np.sqrt(1 + 0.1 * (steps - 1))
     if not len(errors):
         return assumed, assumed
     tail = (1 - COVERAGE) / 2
@@ -64,7 +64,7 @@ def error_products(forecasts: Prediction, actual: Floats) -> tuple[float, float]
     over the arrays' first axis, the series.
     """
     error = actual - forecasts.value
-    deviation = (forecasts.above + forecasts.below) / (2 * _NORMAL_REACH)
+    deviation = (forecasts.above + forecasts.below) / (2 * NORMAL_REACH)
     judged = ~np.isnan(error + deviation)
 
     def between_series(values: Floats) -> float:

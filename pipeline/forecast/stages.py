@@ -10,8 +10,9 @@ from pipeline.evaluate.checks import outcomes
 from pipeline.evaluate.evaluation import Evaluation
 from pipeline.evaluate.metrics import metrics_table
 from pipeline.evaluate.summary import RunSummary
-from pipeline.forecast.description import coefficient_rows, leans_on
-from pipeline.forecast.drivers import driver_rows
+from pipeline.forecast.description.coefficients import coefficient_rows
+from pipeline.forecast.description.drivers import driver_rows
+from pipeline.forecast.description.words import leans_on
 from pipeline.forecast.fitting import FittedForecaster, backtest_forecaster, fit_forecaster
 from pipeline.forecast.horizon import Horizon, forecast_summary
 from pipeline.forecast.intervals import widened
@@ -72,6 +73,7 @@ def evaluate(
         fitted=history.fitted,
         not_fitted=dict(history.unfit.most_common()),
         remarks=validation.remarks,
+        coverage=validation.coverage,
         findings=[
             *outcomes.against_baseline(plan, validation.metrics, test.baseline),
             *outcomes.negative_predictions(plan.target, predictions.tally, history.lowest),

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, get_args
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pipeline.dataset.columns import Column, Columns
 from pipeline.forecast.blocks import Grid
@@ -35,11 +36,12 @@ def from_json(text: str) -> AnyModel:
 
 def _to_document(model: Forecaster) -> dict[str, Any]:
     inputs = model.inputs
-    arrays = {
+    arrays: dict[str, NDArray[Any]] = {
         "means": model.centres.values,
         "predicted": model.forecasts.value,
-        "margin_above": model.forecasts.above,
-        "margin_below": model.forecasts.below,
+        # Seven digits are plenty for a margin, and a third of the whole text is saved.
+        "margin_above": model.forecasts.above.astype(np.float32),
+        "margin_below": model.forecasts.below.astype(np.float32),
         "planned": model.planned,
         "coefficients": model.coefficients,
         "std_errors": model.standard_errors,

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from pipeline.evaluate.coverage import Coverage
 from pipeline.evaluate.forecast_summary import StepError
 from pipeline.evaluate.metrics import metrics_table
 from pipeline.evaluate.validation import Validation
@@ -81,7 +82,11 @@ class ForecastTest:
             remarks.append("There are no test metrics: too few periods come before the test.")
         elif unpredicted := self.reported.unpredicted:
             remarks.append(f"Rows left out of the test, since no earlier ones predict them: {unpredicted:,}.")
-        return Validation(metrics if self.plan.segments.by else metrics.head(1), remarks)
+        return Validation(
+            metrics=metrics if self.plan.segments.by else metrics.head(1),
+            remarks=remarks,
+            coverage=self._coverage(),
+        )
 
     def by_step(self) -> tuple[StepError, ...]:
         steps = self.windows.steps
@@ -99,6 +104,14 @@ class ForecastTest:
             )
             for row in table.filter(pl.col("segment") != "").iter_rows(named=True)
         )
+
+    def _coverage(self) -> Coverage | None:
+        """Over all series alone. One series has only a few origins, whose misses come in runs."""
+        errors = self._errors.by_step
+        rows = int(errors.intervals.sum())
+        if not rows:
+            return None
+        return Coverage(interval="backtest", share=float(errors.covered.sum() / rows), rows=rows, worst=None)
 
     @property
     def _errors(self) -> BacktestErrors:

@@ -81,3 +81,13 @@ def test_the_weights_of_each_segment_add_up_to_one(fit):
     weights = fit(promoted(), horizon=4, **OPTIONS).coefficients.groupby(["segment", "note"])["estimate"]
     assert weights.sum().tolist() == pytest.approx([1] * 8)
     assert weights.min().min() >= 0
+
+
+def test_a_drivers_effect_is_how_far_it_moves_sales_on_average(fit, sqlite):
+    frame = promoted()
+    result = fit(frame, features="promo", horizon=4, **OPTIONS)
+    drivers = sqlite.frame(f"SELECT * FROM {result.model}_drivers WHERE segment = 'b'").set_index("input")
+    true = 300 * 1.5 ** frame.dropna().query("store == 'b'")["promo"]
+    assert drivers["effect"]["promo"] == pytest.approx((true - true.mean()).abs().mean(), rel=0.05)
+    assert drivers["importance"].idxmax() == "promo"
+    assert drivers["importance"].sum() == pytest.approx(1)

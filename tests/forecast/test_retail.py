@@ -158,7 +158,7 @@ def test_series_in_several_blocks_and_partitions_keep_their_own_rows(fit, partit
 def test_a_slow_seller_in_an_ordinary_gap_has_not_ended(fit):
     frame = table(weeks(40), steady=[9] * 40, slow=[1, 1, *[0] * 12])
     result = fit(frame.query("sales > 0"), horizon=1, **WEEKLY)
-    assert forecasts(result, "slow")["predicted"][0] > 0
+    assert forecasts(result, "slow")["note"].isna().all()
     assert "ended" not in remarks(result)
 
 

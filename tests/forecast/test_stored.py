@@ -1,6 +1,8 @@
 """The forecaster as a published model: read back, used on other rows, and exported."""
 
+import gzip
 import json
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -61,3 +63,12 @@ def test_an_export_that_needs_a_formula_says_so(published, sqlite, cli, tmp_path
     outcome = cli("export", "t", "--db", sqlite.url, "--format", form, "--output", tmp_path / "out")
     assert outcome.status == 2
     assert "built-in forecaster" in outcome.err
+
+
+def test_a_released_forecast_without_a_formula_of_its_own_moves_to_the_forecaster(sqlite):
+    dump = Path(__file__).parents[1] / "stored" / "0001.sqlite.sql.gz"
+    sqlite.connect().executescript(gzip.decompress(dump.read_bytes()).decode()).connection.close()
+    assert "trend(day)" in pipeline.show("weekly", db=sqlite.url).summary["formula"]
+    result = pipeline.run(name="weekly", db=sqlite.url)
+    assert (result.status, result.summary["formula"]) == ("published", "")
+    assert forecasts(result)["predicted"].notna().tolist() == [True, True]

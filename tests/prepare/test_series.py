@@ -46,6 +46,13 @@ def test_a_late_feed_is_unknown_and_its_store_is_named(fit, last):
     assert "missing: store b" in remarks(result)
 
 
+def test_a_feed_that_is_late_only_in_an_incomplete_week_is_not_named(fit):
+    result = fit(
+        daily(days=142).query("store == 'a' or day <= '2024-05-20'"), "sales ~ 1", by="store", **WEEKLY
+    )
+    assert "store b" not in remarks(result)
+
+
 def test_a_sparse_product_without_recent_sales_sold_nothing(fit):
     frame = daily()
     frame = frame[(frame["store"] == "a") | (frame["day"].dt.day == 3)]

@@ -1,7 +1,7 @@
 """Cleans the calendar of the rows that a model sees over time, and says what it did."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -74,6 +74,10 @@ def clean_series(
         )
         rows = aggregate(rows, how, activity, int(latest_day))
         remarks += _about_periods(how, undated)
+        # A feed that is late only in a period that is left out anyway has changed nothing.
+        activity = replace(
+            activity, late=activity.late & (periods.number(activity.silent_from) <= how.whole.last)
+        )
     return CleanSeries(rows, activity.ended, remarks + _about_segments(segments, activity))
 
 

@@ -1,0 +1,1 @@
+"""What the built-in forecaster learned: as coefficients, as drivers, and in words."""
