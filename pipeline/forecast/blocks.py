@@ -28,7 +28,7 @@ _BLOCK_CELLS = 400_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Grid:
+class SeriesGrid:
     """Says which series and which period a row is of. Without --by there is one series."""
 
     segments: Segments
@@ -48,7 +48,7 @@ class Grid:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Block:
+class SeriesBlock:
     """The series from `first` on. Each piece is a part, and the run of its rows that is of this block."""
 
     first: int
@@ -75,18 +75,20 @@ class Block:
 
 @dataclass(frozen=True)
 class Blocks:
-    blocks: list[Block]
+    blocks: list[SeriesBlock]
     spool: Spool
 
     @classmethod
-    def of(cls, rows: Dataset, grid: Grid, calendar: Calendar, target: str, inputs: KnownInputs) -> Self:
+    def of(
+        cls, rows: Dataset, grid: SeriesGrid, calendar: Calendar, target: str, inputs: KnownInputs
+    ) -> Self:
         cells = len(calendar.days) * (1 + len(inputs.columns) / 4)
         size = np.clip(_BLOCK_CELLS / cells, min(_LEAST_BLOCK_SERIES, BLOCK_SERIES), BLOCK_SERIES)
         count = int(np.ceil(grid.series / size))
         bounds = np.arange(count + 1) * grid.series // count
         parts = list(rows.map(partial(_in_series_order, rows.spool.folder, grid, target, inputs, bounds)))
         blocks = [
-            Block(
+            SeriesBlock(
                 first=first,
                 series=end - first,
                 calendar=calendar,
@@ -125,7 +127,7 @@ def gather(parts: list[Part], periods: int, series: Ints, period: Ints) -> Float
     return values
 
 
-def _on_panel(task: tuple[Callable[[Panel], R], Block]) -> R:
+def _on_panel(task: tuple[Callable[[Panel], R], SeriesBlock]) -> R:
     function, block = task
     # NaN stands for a missing value throughout, so arithmetic on it is no news.
     with np.errstate(all="ignore"):
@@ -133,7 +135,7 @@ def _on_panel(task: tuple[Callable[[Panel], R], Block]) -> R:
 
 
 def _in_series_order(
-    folder: Path, grid: Grid, target: str, inputs: KnownInputs, bounds: Ints, batch: Batch
+    folder: Path, grid: SeriesGrid, target: str, inputs: KnownInputs, bounds: Ints, batch: Batch
 ) -> tuple[Part, list[int]]:
     """The batch's places and values, and the row at which each block begins."""
     series, period = grid.locate(batch)

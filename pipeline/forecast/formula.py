@@ -13,7 +13,7 @@ from pipeline.evaluate.evaluation import Evaluation
 from pipeline.fitting.learn_design import TooFewRows
 from pipeline.fitting.train import Trained, train
 from pipeline.forecast.backtest import Backtest, Windows
-from pipeline.forecast.blocks import Grid
+from pipeline.forecast.blocks import SeriesGrid
 from pipeline.forecast.fitting import after_the_end, value_after_the_end
 from pipeline.forecast.horizon import Horizon, forecast_summary
 from pipeline.forecast.intervals import widened
@@ -79,7 +79,7 @@ class _FormulaAhead:
     """A regression's predictions in the horizon, with the intervals that its backtests call for."""
 
     model: Model
-    grid: Grid
+    grid: SeriesGrid
     widening: Floats
     floor: float | None
     ended: Mask
@@ -94,7 +94,7 @@ class _FormulaAhead:
         return widened(prediction, self.widening[series, step]).at_least(self.floor), notes
 
 
-def forecasts_in(windows: Windows, plan: Plan, grid: Grid) -> tuple[Prediction, Floats]:
+def forecasts_in(windows: Windows, plan: Plan, grid: SeriesGrid) -> tuple[Prediction, Floats]:
     """The forecasts and the rows' weights, as (series, origins, steps). Each origin has a fit of its own."""
     forecasts, weights = windows.no_forecasts(grid.series), windows.blank(grid.series)
     for i, origin in enumerate(windows.origins):
@@ -141,7 +141,7 @@ class _WindowRows:
     weight: Floats | float
 
 
-def _predict_window(model: Model, window: Grid, batch: Batch) -> _WindowRows:
+def _predict_window(model: Model, window: SeriesGrid, batch: Batch) -> _WindowRows:
     target = model.encoder.design.formula.target.column
     tested = np.isin(period_of(batch, window.time), window.days) & ~np.isnan(batch.number(target))
     batch = Batch(batch.columns, batch.whole.filter(tested))

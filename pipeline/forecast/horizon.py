@@ -11,7 +11,7 @@ import numpy as np
 from pipeline.dataset.rows import Batch
 from pipeline.dataset.spool import Part
 from pipeline.evaluate.forecast_summary import ForecastSummary, TotalForecast
-from pipeline.forecast.blocks import Grid
+from pipeline.forecast.blocks import SeriesGrid
 from pipeline.forecast.intervals import total_margin
 from pipeline.forecast.validation import ForecastTest
 from pipeline.linalg.arrays import Floats, Ints
@@ -60,10 +60,10 @@ class Horizon:
     total: tuple[TotalForecast, ...]
 
     @classmethod
-    def of(cls, plan: Plan, grid: Grid, predict: Predict, correlation: float) -> Self:
+    def of(cls, plan: Plan, grid: SeriesGrid, predict: Predict, correlation: float) -> Self:
         """`correlation` is that between the errors of different segments."""
         assert plan.future
-        of_batch = partial(_Piece.of, plan.rows.spool.folder, grid, plan.carried, predict)
+        of_batch = partial(_ForecastPart.of, plan.rows.spool.folder, grid, plan.carried, predict)
         first, *others = pieces = list(plan.future.map(of_batch))
         sums = sum((piece.totals for piece in others), first.totals)
         low = sums.value - total_margin(sums.below, sums.below_squared, correlation)
@@ -90,13 +90,15 @@ def forecast_summary(test: ForecastTest, horizon: Horizon | None, leans_on: str 
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Piece:
+class _ForecastPart:
     part: Part
     tally: Tally
     totals: _Totals
 
     @classmethod
-    def of(cls, folder: Path, grid: Grid, carried: Sequence[str], predict: Predict, batch: Batch) -> Self:
+    def of(
+        cls, folder: Path, grid: SeriesGrid, carried: Sequence[str], predict: Predict, batch: Batch
+    ) -> Self:
         prediction, notes = predict(batch)
         frame, tally = prediction_rows(
             batch,

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from pipeline.forecast.blocks import Blocks, Grid
+from pipeline.forecast.blocks import Blocks, SeriesGrid
 from pipeline.forecast.inputs import KnownInputs
 from pipeline.forecast.method.panel import Calendar
 from pipeline.formula.calendars import holiday_days
@@ -26,7 +26,7 @@ class SeriesLayout:
     """The `grid` has the days of the whole `calendar`: the history, then the horizon."""
 
     calendar: Calendar
-    grid: Grid
+    grid: SeriesGrid
     inputs: KnownInputs
     blocks: Blocks
 
@@ -34,7 +34,7 @@ class SeriesLayout:
     def of(cls, plan: Plan) -> Self:
         assert plan.time
         calendar = _calendar(plan)
-        grid = Grid(segments=plan.segments, time=plan.time, days=calendar.days)
+        grid = SeriesGrid(segments=plan.segments, time=plan.time, days=calendar.days)
         if grid.series * calendar.history > _CELLS_FOR_A_ROW * plan.rows.height:
             check_size(grid.series, calendar.history, f"--time {plan.time}")
         inputs = KnownInputs.of(plan.rows, plan.known_ahead, plan.target)
@@ -45,7 +45,7 @@ class SeriesLayout:
         return cls(calendar=calendar, grid=grid, inputs=inputs, blocks=blocks)
 
     @property
-    def ahead(self) -> Grid:
+    def ahead(self) -> SeriesGrid:
         """The grid of the horizon alone."""
         return replace(self.grid, days=self.calendar.days[self.calendar.history :])
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from pipeline.dataset.columns import Columns
 from pipeline.dataset.rows import Batch
-from pipeline.forecast.blocks import Grid
+from pipeline.forecast.blocks import SeriesGrid
 from pipeline.forecast.inputs import KnownInputs
 from pipeline.forecast.method.effects import input_factor
 from pipeline.linalg.arrays import Floats, Ints, Mask
@@ -30,7 +30,7 @@ class Forecaster:
 
     columns: Columns
     target: str
-    grid: Grid
+    grid: SeriesGrid
     inputs: KnownInputs
     centres: SegmentCentres
     floor: float | None

@@ -10,7 +10,7 @@ import numpy as np
 
 from pipeline.dataset.rows import Batch, Dataset
 from pipeline.dataset.spool import Part
-from pipeline.forecast.blocks import Grid, gather
+from pipeline.forecast.blocks import SeriesGrid, gather
 from pipeline.forecast.fitting import FittedForecaster
 from pipeline.forecast.model import OUTSIDE, AnyModel, Forecaster
 from pipeline.linalg.arrays import Floats
@@ -64,7 +64,7 @@ def score_new(rows: Dataset, model: AnyModel, carried: Sequence[str]) -> Scored:
 @dataclass(frozen=True, kw_only=True)
 class _HistoryScorer:
     folder: Path
-    grid: Grid
+    grid: SeriesGrid
     periods: int
     past: list[Part]
     target: str
@@ -111,7 +111,7 @@ def _score_new(folder: Path, model: Forecaster, carried: Sequence[str], batch: B
 
 
 def _errors(
-    grid: Grid, centres: SegmentCentres, batch: Batch, actual: Floats, prediction: Prediction
+    grid: SeriesGrid, centres: SegmentCentres, batch: Batch, actual: Floats, prediction: Prediction
 ) -> ErrorSums:
     """Beside each segment's mean."""
     segment = grid.segments.of(batch)

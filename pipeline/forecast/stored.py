@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.dataset.columns import Column, Columns
-from pipeline.forecast.blocks import Grid
+from pipeline.forecast.blocks import SeriesGrid
 from pipeline.forecast.inputs import Form, InputColumn, KnownInputs
 from pipeline.forecast.model import AnyModel, Forecaster
 from pipeline.linalg.arrays import Floats
@@ -72,7 +72,7 @@ def _from_document(document: dict[str, Any]) -> Forecaster:
     by = columns.names(document["by"])
     segments = Segments(by, Levels.from_document(document["segments"], len(by)))
     days = np.array(document["dates"], "datetime64[D]").astype(np.int64)
-    grid = Grid(segments=segments, time=columns[document["time"]].name, days=days)
+    grid = SeriesGrid(segments=segments, time=columns[document["time"]].name, days=days)
     inputs = _read_inputs(document, columns)
     if not len(days) or (np.diff(days) <= 0).any():
         raise ValueError("its dates are not in order")

@@ -10,7 +10,8 @@ from pipeline.score.predictions import Predictions, carried_field
 
 def score(model: Model, plan: Plan) -> tuple[Predictions, Assessment]:
     """The rows to store, and the sums that the same pass gathered for the evaluation."""
-    assessment = assess(plan.rows, model, plan.carried, plan.time, leave_out=plan.split is None)
+    leave_out = plan.split is None and not plan.horizon
+    assessment = assess(plan.rows, model, plan.carried, plan.time, leave_out=leave_out)
     return Predictions(in_key_order(plan, assessment.parts), assessment.tally), assessment
 
 

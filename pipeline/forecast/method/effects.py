@@ -27,7 +27,7 @@ ANY_HOLIDAY = "any holiday"
 
 
 @dataclass(frozen=True)
-class Effects:
+class KnownEffects:
     """`inputs` is (columns, series, periods), less each series' mean. `holidays` is (columns, periods).
 
     Centres, coefficients and their standard errors are (series, columns).
@@ -116,8 +116,8 @@ def holiday_columns(calendar: Calendar) -> dict[str, Floats]:
 
 
 def learn_effects(
-    start: Effects, sales: Floats, exposure: Floats, calendar: Calendar, *, across_years: bool
-) -> Effects:
+    start: KnownEffects, sales: Floats, exposure: Floats, calendar: Calendar, *, across_years: bool
+) -> KnownEffects:
     """Improves on `start`, by Gauss-Newton steps on the quasi-Poisson likelihood.
 
     With `across_years`, the exposure holds a yearly season that was learned under `start`. Only what
@@ -134,7 +134,7 @@ def learn_effects(
             columns = columns - usual[..., :history]
         return columns - ratio(centred_sum(columns * weight, window), centred_sum(weight, window))
 
-    def misses(effects: Effects) -> tuple[Floats, Floats, Floats]:
+    def misses(effects: KnownEffects) -> tuple[Floats, Floats, Floats]:
         """The level without effects, the errors, and each series' variance for a unit of sales."""
         factors = effects.factors()[:, :history]
         level = np.maximum(local_level(sales, exposure * factors, window), 0) * exposure

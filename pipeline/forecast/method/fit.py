@@ -14,7 +14,7 @@ from pipeline.forecast.method.blend import (
     prior_weights,
 )
 from pipeline.forecast.method.breaks import closed_days, step_factors, stopped_series
-from pipeline.forecast.method.effects import Effects, learn_effects
+from pipeline.forecast.method.effects import KnownEffects, learn_effects
 from pipeline.forecast.method.panel import Calendar, Panel
 from pipeline.forecast.method.seasons import (
     Seasons,
@@ -54,7 +54,7 @@ class PanelFit:
     weights: Floats
     variants: tuple[str, ...]
     cycles: dict[str, Floats]
-    effects: Effects
+    effects: KnownEffects
     lift: Floats
     stopped: Mask
     stepped: Mask
@@ -135,11 +135,11 @@ def _lift(sales: Floats) -> Floats:
     return np.where(is_signed, np.ptp(sales, axis=1, keepdims=True) - 2 * sales.min(1, keepdims=True), 0.0)
 
 
-def _effects_and_seasons(panel: Panel, sales: Floats, known: Floats) -> tuple[Effects, Seasons]:
+def _effects_and_seasons(panel: Panel, sales: Floats, known: Floats) -> tuple[KnownEffects, Seasons]:
     """Each is learned with the other taken out, in turn."""
     calendar = panel.calendar
     past = slice(calendar.history)
-    effects = Effects.none_yet(panel)
+    effects = KnownEffects.none_yet(panel)
     if not effects:
         return effects, learn_seasons(sales, known, calendar)
     exposure = known
