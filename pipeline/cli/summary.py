@@ -4,6 +4,7 @@ from typing import Any
 
 from pipeline.cli.reply import Reply
 from pipeline.export.summary import summary_text
+from pipeline.formatting import wrapped
 from pipeline.results.history import Run
 from pipeline.results.record import StoredRun
 
@@ -27,10 +28,8 @@ def reply(run: Run, record: StoredRun) -> Reply:
         "coefficients": figures.coefficients,
         "diagnostics": figures.diagnostics,
     }
-    summary = record.run.summary
-    rows_read = record.run.rows_read if "every" in record.run.definition else None
-    text = f"{_headline(run, record.run)}\n{summary_text(summary, figures, record.effects, rows_read)}"
-    return Reply(data, text if run.status == "rejected" else f"{text}\n\n{_views(run.model)}")
+    text = f"{_headline(run, record.run)}\n{summary_text(record.run.summary, figures, record.effects)}"
+    return Reply(data, text if run.status == "rejected" else f"{text}\n\n{_views(record)}")
 
 
 def _headline(run: Run, source: Run) -> str:
@@ -40,5 +39,11 @@ def _headline(run: Run, source: Run) -> str:
     return f"{headline} Its data and definition are those of run {source.run_id}."
 
 
-def _views(model: str) -> str:
-    return f"Query {model}_predictions, {model}_metrics, {model}_coefficients and {model}_diagnostics."
+def _views(record: StoredRun) -> str:
+    names = ["predictions", "metrics", "coefficients", "diagnostics"]
+    if record.figures.drivers.height:
+        names.insert(1, "drivers")
+    if record.run.summary.forecast:
+        names.insert(1, "forecasts")
+    *first, last = (f"{record.run.model}_{name}" for name in names)
+    return wrapped(f"Query {', '.join(first)} and {last}.")

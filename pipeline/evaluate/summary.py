@@ -40,6 +40,7 @@ class RunSummary:
     remarks: tuple[str, ...]
     findings: tuple[Finding, ...]  # the worst first
     plain: PlainModel | None = None  # only in the run that chose another model
+    periods: str | None = None  # in words, what --every made of the rows
     forecast: ForecastSummary | None = None
     coverage: Coverage | None = None  # of the test rows
 
@@ -80,6 +81,7 @@ class RunSummary:
             findings=worst_first([*findings, *poor_coverage(plan, coverage)]),
             plain=plain,
             coverage=coverage,
+            periods=_periods(plan),
         )
 
     @property
@@ -111,6 +113,7 @@ class RunSummary:
             "not_fitted": self.not_fitted,
             "test": self.test,
             "baseline": self.baseline,
+            "periods": self.periods,
             "coverage": self.coverage.to_document() if self.coverage else None,
             "plain": self.plain.to_document() if self.plain else None,
             "forecast": self.forecast and self.forecast.to_document(),
@@ -142,6 +145,7 @@ class RunSummary:
             not_fitted=document["not_fitted"],
             test=document["test"],
             baseline=document["baseline"],
+            periods=document.get("periods"),
             forecast=ForecastSummary.from_document(document["forecast"])
             if document.get("forecast")
             else None,
@@ -150,3 +154,10 @@ class RunSummary:
             coverage=Coverage.from_document(document["coverage"]) if document.get("coverage") else None,
             plain=PlainModel.from_document(document["plain"]) if document.get("plain") else None,
         )
+
+
+def _periods(plan: Plan) -> str | None:
+    if not plan.every:
+        return None
+    aggregate = plan.definition.get("aggregate", "sum")
+    return f"the {aggregate} of {plan.target} in each {plan.every}, from {plan.source.height:,} rows"

@@ -77,3 +77,15 @@ def test_an_exact_fit_shows_no_rounding_as_an_estimate(summary):
     frame = demand(2).eval("cost = price * 0.3").eval("total = cost * 7")
     text = summary(frame, "--formula", "total ~ cost + units")
     assert [row(text, "term", term)[0] for term in ("Intercept", "cost", "units")] == ["0", "7", "0"]
+
+
+@pytest.mark.parametrize("aggregate", ["sum", "mean"])
+def test_a_forecast_says_what_it_leans_on_and_how_it_errs_by_step(summary, aggregate):
+    days = pd.date_range("2024-01-01", periods=420).strftime("%Y-%m-%d")
+    frame = pd.DataFrame({"day": days, "sales": np.random.default_rng(0).normal(100, 5, 420)})
+    text = summary(frame, "--time", "day", "--every", "week", "--horizon", 3, "--aggregate", aggregate)
+    assert "Model: the built-in forecaster\nIt leans on " in text
+    assert f"Periods: the {aggregate} of sales in each week, from 420 rows" in text
+    assert row(text, "steps ahead", "steps") == ["ahead", "1", "2", "3"]
+    assert "t_forecasts" in text
+    assert "std error" not in text

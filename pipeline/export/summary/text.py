@@ -23,11 +23,10 @@ def summary_text(
     summary: RunSummary,
     figures: ResultTables,
     effects: Mapping[str, Any] | None = None,
-    rows_read: int | None = None,
 ) -> str:
-    """`effects` is the document of that name. `rows_read` is given where --every made periods of the rows."""
+    """`effects` is the document of that name."""
     blocks = (
-        [wrapped(line) for line in _choices(summary, rows_read)],
+        [wrapped(line) for line in _choices(summary)],
         _drivers(effects or {}),
         # The built-in forecaster has no formula, and its weights are told in words.
         coefficient_lines(figures.coefficients) if summary.formula else [],
@@ -38,16 +37,16 @@ def summary_text(
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
 
-def _choices(summary: RunSummary, rows_read: int | None) -> Iterator[str]:
+def _choices(summary: RunSummary) -> Iterator[str]:
     yield f"Model: {short(summary.formula, _FORMULA_LENGTH) or 'the built-in forecaster'}"
     if summary.forecast and summary.forecast.leans_on:
         yield summary.forecast.leans_on
     if summary.by:
         yield f"Segments: {summary.segments:,}, by {', '.join(summary.by)}"
+    if summary.periods:
+        yield f"Periods: {summary.periods}"
     rows = summary.rows
-    read = f"{rows.read:,} read"
-    if rows_read is not None:
-        read = f"{count(rows.read, 'period')} made of {rows_read:,} read"
+    read = count(rows.read, "period") if summary.periods else f"{rows.read:,} read"
     forecasts = f", {rows.forecast:,} of them forecasts" if rows.forecast else ""
     yield (
         f"Rows: {read}, {rows.fitted:,} fitted, {rows.predicted:,} predicted{forecasts}. "
