@@ -4,7 +4,6 @@ import numpy as np
 import polars as pl
 
 from pipeline.linalg.arrays import Floats
-from pipeline.model.model import Model
 from pipeline.model.prediction import SegmentCentres
 from pipeline.score.error_sums import ErrorSums
 
@@ -15,7 +14,7 @@ _CANCELLATION = 1e-10
 
 
 def metrics_table(
-    sums: ErrorSums, centres: SegmentCentres | Model, split: str, method: str, about_mean: bool = True
+    sums: ErrorSums, centres: SegmentCentres, split: str, method: str, about_mean: bool = True
 ) -> pl.DataFrame:
     """A row for the whole table, then one for each segment that has rows. `sums` were made with `centres`.
 
@@ -28,8 +27,6 @@ def metrics_table(
     The mean is that of the row's own segment, so that differences between segments earn no credit.
     Without `about_mean`, R² takes the mean to be zero, as R does for a model without an intercept.
     """
-    if isinstance(centres, Model):
-        centres = centres.centres
     total_squares = _total_squares(sums, centres, about_mean)
     sums = sums.whole_then_segments()
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -49,7 +49,7 @@ def evaluate(
     checks = assumptions.map(diagnose, labels)
     frames = [frame for frame in (checks.pooled, shifts, checks.segmented) if frame is not None]
     diagnostics = pl.concat(frames, how="diagonal")
-    train = metrics_table(assessment.train, model, "train", "fit", design.has_constant)
+    train = metrics_table(assessment.train, model.centres, "train", "fit", design.has_constant)
     test = test or validate(trained, plan, assessment)
     baseline = baseline or (plan.split.baseline_name if plan.split else THE_MEAN)
     findings = [

@@ -140,13 +140,17 @@ def _by_split(model: Model, plan: Plan, split: Split) -> Validation:
 
 
 def _test(model: Model, split: Split, batch: Batch) -> _Tested:
-    batch = Batch(batch.columns, batch.whole.filter(split.test(batch)))
+    tested = split.test(batch)
+    # Only the test rows need scoring, but a batch cannot be empty.
+    if tested.any():
+        batch = Batch(batch.columns, batch.whole.filter(tested))
+        tested = tested[tested]
     encoded = model.encoder.encode(batch)
     baseline = model.baseline[encoded.segment]
     if split.baseline:
         earlier = split.baseline(batch, encoded.segment)
         baseline = np.where(np.isnan(earlier), baseline, earlier)
-    measured = encoded.inputs.measured
+    measured = tested & encoded.inputs.measured
     prediction = model.score(encoded).prediction
     return _Tested(
         errors=error_sums(model, encoded, measured, prediction, baseline),

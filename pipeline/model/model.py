@@ -110,9 +110,6 @@ class Model:
     def figures(self) -> FitFigures:
         return FitFigures.of(self.fits)
 
-    def by_fit(self, name: str) -> Floats:
-        return np.asarray(getattr(self.figures, name))
-
     @cached_property
     def baseline(self) -> Floats:
         """Each segment's mean, or the whole table's where it had no rows; in the order of `figures`."""

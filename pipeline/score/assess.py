@@ -18,7 +18,7 @@ from pipeline.model.model import Model, Scores
 from pipeline.model.per_fit import PerFit
 from pipeline.score.error_sums import ErrorSums
 from pipeline.score.model_errors import LeftOutErrors, error_sums, row_hashes
-from pipeline.score.predictions import FORECAST, SCORED, Tally, counted, kinds, prediction_rows
+from pipeline.score.predictions import SCORED, Tally, counted, kinds, prediction_rows
 from pipeline.score.residuals import RESIDUALS as RESIDUALS
 from pipeline.score.residuals import Residuals as Residuals
 from pipeline.score.residuals import standardised
@@ -68,15 +68,14 @@ def assess(
     return rows.map_reduce(of_batch, Assessment.__add__)
 
 
-def score_new(rows: Dataset, model: Model, carried: Sequence[str], forecast: bool = False) -> Scored:
-    kind = FORECAST if forecast else SCORED
-    return rows.map_reduce(partial(_score, rows.spool.folder, model, carried, kind), Scored.__add__)
+def score_new(rows: Dataset, model: Model, carried: Sequence[str]) -> Scored:
+    return rows.map_reduce(partial(_score, rows.spool.folder, model, carried), Scored.__add__)
 
 
-def _score(folder: Path, model: Model, carried: Sequence[str], kind: int, batch: Batch) -> Scored:
+def _score(folder: Path, model: Model, carried: Sequence[str], batch: Batch) -> Scored:
     encoded = model.encoder.encode(batch)
     scores = model.score(encoded)
-    frame, tally = _rows(model, batch, carried, encoded, scores, np.full(batch.height, float(kind)))
+    frame, tally = _rows(model, batch, carried, encoded, scores, np.full(batch.height, float(SCORED)))
     errors = error_sums(model, encoded, np.ones(batch.height, bool), scores.prediction)
     return Scored([Part.write(folder, frame)], tally, errors)
 

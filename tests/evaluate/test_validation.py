@@ -112,3 +112,13 @@ def test_an_empty_side_of_the_split_is_explained(fit, options, remark):
     result = fit(seeded(30), "y ~ x", **options)
     assert metrics(result, "test")["n"] == 0
     assert remark in result.summary["remarks"][-1]
+
+
+def test_a_partition_without_test_rows_changes_nothing(fit, partition_rows):
+    frame = seeded().assign(day=pd.date_range("2024-01-01", periods=240).date)
+    whole = fit(frame, "y ~ x + weekday(day)", time="day")
+    partition_rows(50)
+    assert_metrics(
+        metrics(fit(frame, "y ~ x + weekday(day)", time="day"), "test"),
+        metrics(whole, "test")[["n", "rmse", "bias", "coverage"]].to_dict(),
+    )
