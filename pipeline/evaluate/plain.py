@@ -7,11 +7,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from pipeline.dataset.rows import Batch
+from pipeline.dataset.rows import Batch, Dataset
 from pipeline.fitting.learn_design import TooFewRows
 from pipeline.fitting.train import train
 from pipeline.linalg.arrays import Floats
 from pipeline.prepare.plan import Plan
+from pipeline.prepare.split import draw
+
+# With p coefficients, more rows than this lower the RMSE by at most a share of about p / (2 * this).
+ENOUGH_ROWS = 150_000
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ def measure_plain(plan: Plan) -> PlainModel | None:
         return None
     spec = replace(plan.spec, formula=plan.plain_formula, floor=None, unseen="null", interval="classic")
     try:
-        model = train(plan.rows, spec, plan.segments, split.train).model
+        model = train(_rows_to_fit(plan), spec, plan.segments, split.train).model
     except TooFewRows:
         return None
 
@@ -53,3 +57,11 @@ def measure_plain(plan: Plan) -> PlainModel | None:
 
     squares, weight = np.sum(list(plan.rows.map(sums)), axis=0)
     return PlainModel(plan.plain_formula, math.sqrt(squares / weight)) if weight else None
+
+
+def _rows_to_fit(plan: Plan) -> Dataset:
+    """A sample of a large table. Not under segments or given terms, which may have countless coefficients."""
+    if plan.rows.height < 2 * ENOUGH_ROWS or plan.segments or not plan.default_features:
+        return plan.rows
+    identity, lowest_draw = plan.identity, 1 - ENOUGH_ROWS / plan.rows.height
+    return plan.rows.where(lambda batch: draw(batch, identity) >= lowest_draw)

@@ -73,7 +73,9 @@ class Job:
     target: str | None = _model(values.text, "COL", "the column to predict")
     features: tuple[str, ...] = _model(values.names, "A,B", "the columns to predict it from", ())
     formula: str | None = _model(values.text, "F", "the model, as in 'price ~ quantity * category'")
-    search: bool = _model(values.switch, None, "add the squares and interactions that cut the error", False)
+    search: bool = _model(
+        values.switch, None, "choose the terms again, starting from any that are given", False
+    )
     by: tuple[str, ...] = _model(values.names, "A,B", "fit one model for each segment", ())
     weights: str | None = _model(values.text, "COL", "precision weights")
     missing: str = _model(

@@ -14,8 +14,8 @@ from pipeline.fitting.choose.tails import without_harmful_outliers, without_runa
 from pipeline.linalg.arrays import Floats
 
 # The multiplications that the search on one scale may spend, and each of the steps after it.
-SEARCH_WORK = 4e9
-TIDYING_WORK = 2e9
+SEARCH_WORK = 8e9
+TIDYING_WORK = 3e9
 MAX_ADDED_COLUMNS = 220
 # A fit with fewer rows than this for each column has wild coefficients.
 MIN_ROWS_PER_COLUMN = 3

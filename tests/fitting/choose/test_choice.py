@@ -6,6 +6,7 @@ import pytest
 import statsmodels.formula.api as smf
 
 import pipeline
+from pipeline.evaluate import plain as plain_model
 from pipeline.fitting.choose import drawing
 from tests.fitting.choose.tables import additive, bent, inputs, noise, predicted, rmse, terms
 from tests.fitting.oracle import held_out, metrics
@@ -61,6 +62,14 @@ def test_the_tested_rows_have_no_say_in_the_terms(fit, options):
     tested = frame["t"] >= 800 if "time" in options else held_out(frame["id"], options.get("holdout", 0.2))
     frame["y"] = additive(frame) + noise(1000) + 2 * tested * frame["a"] * frame["b"]
     assert fit(frame if "time" in options else frame.drop(columns="t"), **options).summary["formula"] == PLAIN
+
+
+def test_a_large_tables_plain_model_is_fitted_on_a_sample(fit, monkeypatch):
+    monkeypatch.setattr(plain_model, "ENOUGH_ROWS", 250)
+    frame = bent(1000)
+    test, sampled = frame[held_out(frame["id"], 0.2)], frame[~held_out(frame["id"], 0.75)]
+    expected = rmse(smf.ols(PLAIN, sampled).fit().predict(test) - test["y"])
+    assert fit(frame).summary["plain"]["test_rmse"] == pytest.approx(expected)
 
 
 def test_a_small_table_gets_the_plain_model_unless_it_is_searched(fit):
