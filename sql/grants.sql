@@ -6,6 +6,6 @@
 -- The source is only read.
 GRANT SELECT ON shop.retails TO pipeline;
 
--- Each run makes a table and replaces a view, so these hold for the whole schema. ALTER is for migrations
--- and `pipeline load`. Without --results-db, give them on the source's schema.
+-- A model's first run makes tables and views, so these hold for the whole schema. ALTER is for indexes,
+-- migrations and `pipeline load`. Without --results-db, give them on the source's schema.
 GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, DROP, ALTER, CREATE VIEW ON results.* TO pipeline;

@@ -157,7 +157,8 @@ def copy_rows(connection: sa.Connection, write: Write, prefix: str, stored_layou
         f"SELECT {', '.join(values.values())} FROM pipeline_rows_{write.run_id}_{write.token}"
     )
     write.mark(connection, "kept")
-    history.end(connection, write.run_id, "published")
+    if write.is_run:
+        history.end(connection, write.run_id, "published")
 
 
 def table_for(connection: sa.Connection, model: str, prefix: str, layout: Layout) -> LastingTable:

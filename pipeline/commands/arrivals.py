@@ -12,6 +12,7 @@ from pipeline.errors import InputError
 from pipeline.extract.scan import extract
 from pipeline.extract.source import reflect
 from pipeline.forecast.model import AnyModel
+from pipeline.linalg.arrays import Mask
 from pipeline.model.roles import roles_of
 from pipeline.options.job import Job
 from pipeline.prepare import keys, new_rows
@@ -19,13 +20,14 @@ from pipeline.prepare.profile import settle_dates
 from pipeline.results.layout import NUMBER, Layout
 from pipeline.results.rows.storage import LastingTable, Write
 from pipeline.score import pending
+from pipeline.score.pending import RowHashes
 from pipeline.score.predictions import FORECAST, carried_field
 
 # `pipeline load` numbers a file's rows in this column, anew each time that it replaces the table.
 _ROW_NUMBER = ("row_id",)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class PendingRows:
     """`arrived` rows are stored without their actual value. `superseded` holds stored rows' numbers."""
 
@@ -38,27 +40,28 @@ class PendingRows:
 def find(
     context: RunContext, job: Job, model: AnyModel, write: Write, table: LastingTable, spool: Spool
 ) -> PendingRows:
-    layout, target = table.layout, roles_of(model).target
+    """`write` and `table` say where the published run's predictions are."""
+    layout = table.layout
     rows = _source_rows(context, job, model, layout, spool)
     if not rows.height:
-        return PendingRows(rows, rows, [], 0)
-    fields = {column.name: carried_field(i) for i, column in enumerate(layout.columns)}
+        return PendingRows(new=rows, arrived=rows, superseded=[], outdated=0)
+    fields = {column.name: field for column, field in zip(layout.columns, layout.fields, strict=True)}
     identity = job.key or (list(fields) if not job.every else [*job.by, job.time or ""])
     by, time = (job.by, job.time) if job.horizon else ((), None)
     stored = _stored_rows(
         context, write, table, {fields[name] for name in (*identity, *by, time) if name}, spool
     )
-    forecast, numbers = np.zeros(stored.height, bool), pl.Series(dtype=pl.Int64)
-    if layout.numbered:
-        extras = pl.concat(stored.map(lambda batch: batch.frame([NUMBER, "kind"])))
-        numbers, kinds = extras.get_columns()
-        forecast = kinds.cast(pl.String).is_in(["forecast", str(FORECAST)]).fill_null(False).to_numpy()
+    numbers, is_forecast = _numbers_and_forecasts(stored, layout)
     found = pending.compare(
-        pending.marks(rows, identity, target, by, time),
-        pending.marks(
-            stored, [fields[n] for n in identity], "actual", [fields[n] for n in by], time and fields[time]
+        RowHashes.of(rows, identity=identity, target=roles_of(model).target, by=by, time=time),
+        RowHashes.of(
+            stored,
+            identity=[fields[name] for name in identity],
+            target="actual",
+            by=[fields[name] for name in by],
+            time=fields[time] if time else None,
         ),
-        forecast,
+        is_forecast,
         only_unknown=job.store == "scored",
     )
     if found.outdated and job.key == _ROW_NUMBER:
@@ -66,10 +69,20 @@ def find(
             f"{found.outdated:,} rows of {job.source_name} have changed, so its row numbers may no longer be "
             "those of the predictions. Run the model again."
         )
-    superseded = numbers.filter(found.superseded).to_list() if layout.numbered else []
     return PendingRows(
-        pending.selected(rows, found.new), pending.selected(rows, found.arrived), superseded, found.outdated
+        new=pending.selected(rows, found.new),
+        arrived=pending.selected(rows, found.arrived),
+        superseded=[] if numbers is None else numbers.filter(found.superseded).to_list(),
+        outdated=found.outdated,
     )
+
+
+def _numbers_and_forecasts(stored: Dataset, layout: Layout) -> tuple[pl.Series | None, Mask]:
+    """Each stored row's number, and whether it is a forecast. Rows with a key are replaced by that alone."""
+    if not layout.numbered or not stored.height:
+        return None, np.zeros(stored.height, bool)
+    numbers, kinds = pl.concat(stored.map(lambda batch: batch.frame([NUMBER, "kind"])))
+    return numbers, kinds.cast(pl.String).is_in(["forecast", str(FORECAST)]).fill_null(False).to_numpy()
 
 
 def _source_rows(context: RunContext, job: Job, model: AnyModel, layout: Layout, spool: Spool) -> Dataset:

@@ -2,11 +2,13 @@
 
 from typing import TYPE_CHECKING
 
+import polars as pl
+
 from pipeline.commands.context import scratch
-from pipeline.dataset import dates
-from pipeline.dataset.rows import Batch
+from pipeline.dataset.rows import DTYPES, Batch, Dataset, frame_of
 from pipeline.db.address import Address
 from pipeline.db.database import Database
+from pipeline.extract.frame import as_typed
 from pipeline.extract.scan import extract
 from pipeline.extract.source import reflect
 from pipeline.options.job import Job
@@ -30,20 +32,20 @@ def runs(name: str | None, limit: int, url: str) -> list[ListedRun]:
 
 def predictions(run: Run, address: Address) -> "pd.DataFrame":
     import pandas as pd
-    import polars as pl
 
     with Database(address, read_only=True) as database, scratch() as spool:
         stored = ResultStore(database).predictions(run)
         source = reflect(database, Job(query=stored.select))
-        rows = extract(source, [column.name for column in source.columns], spool)
-        batches, frame = [Batch(rows.columns, part) for part in rows.parts], {}
-        carried = zip(stored.layout.names, stored.layout.columns, strict=True)
-        dated = {name: c.date_format for name, c in carried if c.kind == "date" and c.date_format}
-        for column in rows.columns:
-            values = pl.concat(batch.raw(column.name) for batch in batches)
-            if column.name in dated:
-                values = dates.parse(values, dated[column.name])
-            elif column.kind == "binary":
-                values = values.str.decode("hex")
-            frame[column.name] = values.to_pandas()
-        return pd.DataFrame(frame)
+        names = [column.name for column in source.columns]
+        rows = extract(source, names, spool)
+        carried = dict(zip(stored.layout.names, stored.layout.columns, strict=True))
+        whole = _whole(rows)
+        typed = {name: as_typed(whole.raw(name), carried.get(name, whole.columns[name])) for name in names}
+        return pd.DataFrame({name: values.to_pandas() for name, values in typed.items()})
+
+
+def _whole(rows: Dataset) -> Batch:
+    nothing = frame_of(pl.Series(dtype=DTYPES[column.storage]) for column in rows.columns)
+    return Batch(
+        rows.columns, pl.concat([nothing, *(Batch(rows.columns, part).whole for part in rows.parts)])
+    )

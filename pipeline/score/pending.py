@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -13,39 +14,48 @@ from pipeline.dataset.spool import Part, starts
 from pipeline.linalg.arrays import Mask
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class RowHashes:
-    """Hashes of each row: its identity; that with its actual value; under a horizon, segment and period."""
+    """Arrays with one entry a row."""
 
     identity: Hashes
-    content: Hashes
-    period: Hashes
-    known: Mask
+    content: Hashes  # of the identity with the actual value
+    period: Hashes  # of the segment and the time; empty if the model makes no forecast
+    known: Mask  # whether there is an actual value
+
+    @classmethod
+    def of(
+        cls, rows: Dataset, *, identity: Sequence[str], target: str, by: Sequence[str], time: str | None
+    ) -> Self:
+        nothing = np.empty(0, np.uint64)
+
+        def of_batch(batch: Batch) -> RowHashes:
+            actual = batch.number(target) if batch.columns.get(target) else np.full(batch.height, np.nan)
+            known = ~np.isnan(actual)
+            hashes = np.broadcast_to(hashing.quick(map(batch.exact, identity)), batch.height)
+            # A period's sum depends in its last digits on the order of the rows.
+            rounded = np.where(known, actual + 0.0, np.inf).astype(np.float32).view(np.uint32)
+            period = hashing.quick([*map(batch.exact, by), pl.Series(batch.days(time))]) if time else nothing
+            return RowHashes(
+                identity=hashes, content=hashing.mix(hashes ^ rounded), period=period, known=known
+            )
+
+        no_rows = RowHashes(identity=nothing, content=nothing, period=nothing, known=np.empty(0, bool))
+        each = [no_rows, *rows.map(of_batch)]
+        return cls(
+            identity=np.concatenate([hashes.identity for hashes in each]),
+            content=np.concatenate([hashes.content for hashes in each]),
+            period=np.concatenate([hashes.period for hashes in each]),
+            known=np.concatenate([hashes.known for hashes in each]),
+        )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class RowChanges:
-    """Masks of the source's rows, then of the stored ones."""
-
-    new: Mask
-    arrived: Mask  # stored without the actual value that they now have
-    superseded: Mask
+    new: Mask  # of the source's rows
+    arrived: Mask  # of the source's rows: stored without the actual value that they now have
+    superseded: Mask  # of the stored rows
     outdated: int  # stored rows that have left the source, or whose actual value has changed
-
-
-def marks(
-    rows: Dataset, identity: Sequence[str], target: str, by: Sequence[str], time: str | None
-) -> RowHashes:
-    def of_batch(batch: Batch) -> tuple[Hashes, Hashes, Hashes, Mask]:
-        actual = batch.number(target) if batch.columns.get(target) else np.full(batch.height, np.nan)
-        known = ~np.isnan(actual)
-        hashes = np.broadcast_to(hashing.quick(map(batch.exact, identity)), batch.height)
-        # A period's sum depends in its last digits on the order of the rows.
-        rounded = np.where(known, actual + 0.0, np.inf).astype(np.float32).view(np.uint32)
-        period = hashing.quick([*map(batch.exact, by), pl.Series(batch.days(time))]) if time else hashes[:0]
-        return hashes, hashing.mix(hashes ^ rounded), period, known
-
-    return RowHashes(*map(np.concatenate, zip(*rows.map(of_batch), strict=True)))
 
 
 def compare(source: RowHashes, stored: RowHashes, forecast: Mask, *, only_unknown: bool) -> RowChanges:
@@ -54,17 +64,22 @@ def compare(source: RowHashes, stored: RowHashes, forecast: Mask, *, only_unknow
     `only_unknown` says that the run stored no row with a known target. Such a row may then have been fitted,
     so it is new only if it comes in the place of a forecast.
     """
-    ours, theirs = unmatched(source.content, stored.content), unmatched(stored.content, source.content)
-    arrived, superseded = _paired(source, ours & source.known, stored, theirs & ~stored.known)
-    ours, theirs = ours & ~arrived, theirs & ~superseded
-    new = ours & ~_paired(source, ours, stored, theirs)[0]
+    only_in_source = unmatched(source.content, stored.content)
+    only_stored = unmatched(stored.content, source.content)
+    arrived, superseded = _paired(source, only_in_source & source.known, stored, only_stored & ~stored.known)
+    only_in_source &= ~arrived
+    only_stored &= ~superseded
+    changed, _ = _paired(source, only_in_source, stored, only_stored)
+    new = only_in_source & ~changed
     if only_unknown:
         was_forecast = np.isin(source.period, stored.period[forecast]) if forecast.any() else False
         new &= ~source.known | was_forecast
     if forecast.any():
         # A forecast has no key but its segment and time.
         superseded[forecast] |= np.isin(stored.period[forecast], source.period[new])
-    return RowChanges(new, arrived, superseded, int((theirs & ~forecast).sum()))
+    return RowChanges(
+        new=new, arrived=arrived, superseded=superseded, outdated=int((only_stored & ~forecast).sum())
+    )
 
 
 def selected(rows: Dataset, wanted: Mask) -> Dataset:

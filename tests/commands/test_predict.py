@@ -150,7 +150,7 @@ def test_a_file_loaded_again_with_its_rows_moved_is_refused(db, cli, tmp_path):
 
 def test_a_model_of_periods_does_not_score_transactions(sqlite):
     sqlite.put("t", sales().assign(day=pd.date_range("2024-01-01", periods=60).date), "id")
-    pipeline.run("t", db=sqlite.url, time="day", every="week")
+    pipeline.run("t", db=sqlite.url, time="day", every="week", formula="price ~ trend(day)")
     with pytest.raises(pipeline.InputError, match="one row for each week"):
         pipeline.predict("t", "t", name="daily", db=sqlite.url)
     assert pipeline.predict("t", "t", name="weekly", where="id % 7 = 1", db=sqlite.url).predicted == 9

@@ -12,26 +12,48 @@ Each dump is of one database after these commands, and is named for its schema r
 """
 
 import gzip
+import itertools
+import os
+import random
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import pipeline
-from tests.sales import estimates, oracle
+from tests.faults.checks import assert_failed, assert_tidy
+from tests.sales import estimates, kept_runs, oracle, shown_run, statuses
 
 REVISIONS = sorted({path.name.partition(".")[0] for path in Path(__file__).parent.glob("*.sql.gz")})
 MODELS = ("plain", "rich", "large", "weekly")
+VIEWS = [f"{m}_{v}" for m in MODELS for v in ("predictions", "metrics", "coefficients", "diagnostics")]
 
 
-@pytest.fixture(params=REVISIONS)
-def restored(db, request):
-    dump = Path(__file__).with_name(f"{request.param}.{'sqlite' if db.is_sqlite else 'mysql'}.sql.gz")
+def restore(db, revision):
+    dump = Path(__file__).with_name(f"{revision}.{'sqlite' if db.is_sqlite else 'mysql'}.sql.gz")
     if db.is_sqlite:
         db.connect().executescript(gzip.decompress(dump.read_bytes()).decode()).connection.close()
     else:
         db.restore(dump)
+
+
+@pytest.fixture(params=REVISIONS)
+def restored(db, request):
+    restore(db, request.param)
     return db
+
+
+def read_views(db):
+    return {view: db.frame(f"SELECT * FROM {view}") for view in [*VIEWS, "cheap_predictions"]}
+
+
+def assert_same_rows(db, before):
+    for view, frame in read_views(db).items():
+        assert len(frame)
+        assert frame.equals(before[view]), view
 
 
 def test_there_is_a_dump_of_the_current_revision():
@@ -41,18 +63,13 @@ def test_there_is_a_dump_of_the_current_revision():
 
 
 def test_the_views_and_the_history_open(restored, cli):
-    db, views = (
-        restored,
-        [f"{m}_{v}" for m in MODELS for v in ("predictions", "metrics", "coefficients", "diagnostics")],
-    )
-    before = {view: db.frame(f"SELECT * FROM {view}") for view in [*views, "cheap_predictions"]}
+    db, before = restored, read_views(restored)
     assert cli("db", "upgrade", "--db", db.url).status == 0
-    for view, frame in before.items():
-        assert len(frame)
-        assert db.frame(f"SELECT * FROM {view}")[frame.columns].equals(frame)
+    assert_same_rows(db, before)
     for model in MODELS:
         assert len(pipeline.show(model, db=db.url).predictions()) == len(before[f"{model}_predictions"])
         assert cli("show", model, "--db", db.url).status == 0
+        assert cli("report", model, "-o", f"{model}.html", "--db", db.url).status == 0
         assert cli("export", model, "--format", "sql", "--db", db.url).status == 0
     assert cli("rollback", "plain", "--db", db.url).status == 0
     expected = oracle(db.frame("SELECT * FROM t"), "price ~ size").params.to_dict()
@@ -71,7 +88,48 @@ def test_the_stored_models_predict_the_same(restored):
 
 
 def test_the_stored_definitions_run_again(restored):
-    for model in MODELS:
+    assert pipeline.run(name="weekly", db=restored.url, force=True).status == "published"
+    assert restored.value("SELECT MAX(steps_ahead) FROM weekly_forecasts") == 2
+    for model in MODELS[:3]:
         before = estimates(restored, model)
         assert pipeline.run(name=model, db=restored.url, force=True).status == "published"
         assert estimates(restored, model) == pytest.approx(before)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("PIPELINE_TEST_KILLS", "6")) // 6))
+def test_a_migration_that_is_killed_again_and_again_keeps_every_run(db, cli, seed):
+    restore(db, REVISIONS[0])
+    chance, before = random.Random(seed), read_views(db)
+    victim = [sys.executable, "-P", Path(__file__).parents[1] / "faults" / "victim.py"]
+    # Each attempt lives longer than the last, and finds more done.
+    for step in itertools.accumulate(chance.randrange(20, 150) for _ in itertools.count()):
+        done = subprocess.run([*victim, str(step), "0", "db", "upgrade", "--db", db.url], capture_output=True)
+        assert_same_rows(db, before)
+        if done.returncode != -signal.SIGKILL:
+            break
+    assert done.returncode == 0, done.stderr
+    assert len(kept_runs(db)) == 6
+    assert cli("rollback", "plain", "--db", db.url).status == 0
+    assert list(estimates(db, "plain")) == ["Intercept", "size"]
+    assert_tidy(db)
+
+
+@pytest.mark.parametrize(("view_is_gone", "status"), [(False, "published"), (True, "failed")])
+def test_a_run_that_died_is_kept_if_its_view_showed_it(db, cli, view_is_gone, status):
+    restore(db, "0001")
+    if view_is_gone:
+        db.execute("DROP VIEW plain_predictions")
+    db.execute(
+        "UPDATE pipeline_storage SET state = 'unfinished' WHERE run_id = 2 AND prefix = 'plain'",
+        "UPDATE pipeline_runs SET status = 'running' WHERE run_id = 2",
+    )
+    assert cli("predict", "plain", "--db", db.url).status == 0
+    assert (statuses(db)[1], shown_run(db, "plain")) == (status, 1 if view_is_gone else 2)
+
+
+def test_a_users_table_with_a_new_name_stops_the_migration(db, cli):
+    restore(db, "0001")
+    db.execute("CREATE TABLE pipeline_drivers (name VARCHAR(9))")
+    before = read_views(db)
+    assert_failed(cli("db", "upgrade", "--db", db.url), 2, "pipeline_drivers is not the pipeline's")
+    assert_same_rows(db, before)
