@@ -128,7 +128,7 @@ class Result(Displayed, ABC):
         from pipeline.commands.decisions.plots import plots
 
         with self._opened() as subject:
-            return plots(subject, self.effects)
+            return plots(subject, self._summary, self.effects)
 
     def __str__(self) -> str:
         from pipeline.export.summary import summary_text

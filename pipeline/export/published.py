@@ -1,10 +1,12 @@
 """A model's published run, with all that is stored of it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from pipeline.db.database import Database
 from pipeline.errors import InputError
 from pipeline.forecast.model import AnyModel
+from pipeline.formatting import short
 from pipeline.model.model import Model
 from pipeline.results.figures import ResultTables
 from pipeline.results.history import Run
@@ -19,6 +21,7 @@ class Published:
     store: ResultStore
     run: Run
     figures: ResultTables
+    effects: dict[str, Any]
     any_model: AnyModel
     layout: Layout
     predictions: str
@@ -31,6 +34,7 @@ class Published:
             store=store,
             run=record.run,
             figures=record.figures,
+            effects=record.effects,
             any_model=store.model(record.run),
             layout=stored.layout,
             predictions=stored.select,
@@ -45,6 +49,11 @@ class Published:
                 "express. Export it with --format csv or json, or run it with a --formula."
             )
         return self.any_model
+
+    @property
+    def target(self) -> str:
+        """Short enough for a title or an axis."""
+        return short(self.run.summary.target, 30)
 
     @property
     def database(self) -> Database:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, Self, TypeVar
 
+import polars as pl
 from sqlalchemy import Connection
 
 from pipeline.db import schema
@@ -20,6 +21,7 @@ from pipeline.results.active_run import ActiveRun
 from pipeline.results.claim import Claim, claim
 from pipeline.results.history import ListedRun, Run
 from pipeline.results.record import StoredPredictions, StoredRun
+from pipeline.results.rows import forecasts
 from pipeline.results.rows.storage import owners
 from pipeline.results.scoring_run import ScoringRun
 
@@ -114,6 +116,10 @@ class ResultStore:
             f"WHERE residual IS NOT NULL ORDER BY ABS(residual) DESC LIMIT {limit:d}"
         )
         return self._read(lambda connection: list(map(tuple, connection.exec_driver_sql(query))))
+
+    def forecast_errors(self, run: Run) -> pl.DataFrame:
+        """Of the model's published forecasts whose actual value is known, by steps ahead."""
+        return self._read(forecasts.errors_by_step, run.model)
 
     def runs(self, name: str | None, limit: int, status: str | None = None) -> list[ListedRun]:
         """The latest runs of one model or of all, the newest first."""

@@ -27,7 +27,7 @@ class Chart:
         return cls(title, caption, svg(title, drawing, height=height), wide)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Table:
     """`alignment` has a < or a > for each column. A `folded` table opens on a click."""
 

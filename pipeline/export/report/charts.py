@@ -1,31 +1,34 @@
 """The drawings. Each takes its data, and last the axes to draw on."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from scipy.special import ndtri
 
-from pipeline.export.report.canvas import BLUE, INK, MUTED, ORANGE, as_dates, as_logarithm, is_wide, legend
+from pipeline.evaluate.forecast_summary import StepError
+from pipeline.export.report.canvas import BLUE, MUTED, ORANGE, as_dates, as_logarithm, legend
 from pipeline.export.report.curve import Curve
 from pipeline.export.report.evidence import DRAWN_POINTS, Points
-from pipeline.formatting import number, short
+from pipeline.formatting import short
 from pipeline.linalg.arrays import Floats
 
 _QUANTILES = 400
 
 
-def predicted_against_actual(points: Points, target: str, logs: bool, axes: Axes) -> None:
+def predicted_against_actual(points: Points, target: str, axes: Axes) -> None:
     x, y = points.predicted[:DRAWN_POINTS], points.actual[:DRAWN_POINTS]
     _dots(axes, x, y)
     low, high = min(x.min(), y.min()), max(x.max(), y.max())
     axes.plot([low, high], [low, high], color=ORANGE, linewidth=1.2)
-    for axis in (axes.xaxis, axes.yaxis) if logs else ():
+    for axis in (axes.xaxis, axes.yaxis) if points.on_log_scale else ():
         as_logarithm(axis, low, high)
     axes.set(xlabel=f"predicted {target}", ylabel=f"actual {target}")
 
 
-def histogram(points: Points, label: str, axes: Axes) -> None:
+def histogram(points: Points, axes: Axes) -> None:
     residual = points.residual
     # A few far misses would squeeze all the others into one bar.
     low, high = (
@@ -44,56 +47,26 @@ def histogram(points: Points, label: str, axes: Axes) -> None:
     axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
     axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     axes.grid(False, axis="x")
-    axes.set(xlabel=label, ylabel="share of rows")
+    axes.set(xlabel=points.label, ylabel="share of rows")
 
 
-def quantiles(points: Points, label: str, axes: Axes) -> None:
+def quantiles(points: Points, axes: Axes) -> None:
     ordered = np.sort(points.residual)
     normal = ndtri((np.arange(len(ordered)) + 0.5) / len(ordered))
     # Even steps along the normal scale keep each point of the tails, and thin the middle.
     kept = np.unique(np.searchsorted(normal, np.linspace(normal[0], normal[-1], _QUANTILES)))
     _dots(axes, normal[kept], ordered[kept])
     axes.plot(normal[[0, -1]], ordered.mean() + ordered.std() * normal[[0, -1]], color=ORANGE, linewidth=1.2)
-    axes.set(xlabel="normal quantile", ylabel=label)
+    axes.set(xlabel="normal quantile", ylabel=points.label)
 
 
-def residuals_against_fitted(points: Points, target: str, label: str, logs: bool, axes: Axes) -> None:
+def residuals_against_fitted(points: Points, target: str, axes: Axes) -> None:
     x = points.predicted[:DRAWN_POINTS]
     _dots(axes, x, points.residual[:DRAWN_POINTS])
     axes.axhline(0, color=ORANGE, linewidth=1.2)
-    if logs:
+    if points.on_log_scale:
         as_logarithm(axes.xaxis, x.min(), x.max())
-    axes.set(xlabel=f"predicted {target}", ylabel=label)
-
-
-def coefficients(table: pl.DataFrame, axes: Axes) -> None:
-    places, beside = np.arange(table.height), is_wide(axes)
-    estimate, low, high = (table[name].to_numpy() for name in ("estimate", "estimate_low", "estimate_high"))
-    colours = np.where((low < 0) & (high > 0), MUTED, BLUE).tolist()
-    axes.barh(places, estimate, 0.55 if beside else 0.3, color=colours, alpha=0.22)
-    axes.hlines(places, low, high, colours, linewidth=1.6)
-    axes.scatter(estimate, places, 16, colours, linewidths=0)
-    names = [short(term, 36 if beside else 28) for term in table["term"]]
-    values = [
-        number(b) + f" ± {number(m, 2)}" * bool(m > 0) for b, m in zip(estimate, high - estimate, strict=True)
-    ]
-    axes.use_sticky_edges = False
-    axes.grid(False, axis="y")
-    axes.set(ylim=(table.height - 0.5, -0.6 if beside else -0.8), yticks=[])
-    if beside:
-        axes.axvline(0, color=MUTED, linewidth=0.8)
-        axes.set_yticks(places, names, color=INK)
-        right = axes.secondary_yaxis("right")
-        right.set_yticks(places, values)
-        right.spines["right"].set_visible(False)
-        return
-    # On a phone, names go above their bars.
-    axes.grid(False)
-    axes.vlines(0 * places, places - 0.2, places + 0.2, MUTED, linewidth=0.8)
-    for x, texts, side, ink in ((0, names, "left", INK), (1, values, "right", MUTED)):
-        for place, text in zip(places, texts, strict=True):
-            label = axes.text(x, place - 0.26, text, ha=side, color=ink, size=9, in_layout=False)
-            label.set_transform(axes.get_yaxis_transform())
+    axes.set(xlabel=f"predicted {target}", ylabel=points.label)
 
 
 def curve(line: Curve, target: str, axes: Axes) -> None:
@@ -136,6 +109,18 @@ def series(dated: bool, label: str, table: pl.DataFrame, axes: Axes) -> None:
         as_dates(axes)
     axes.margins(x=0.01)
     axes.set(ylabel=label)
+    legend(axes)
+
+
+def steps_ahead(steps: Sequence[StepError], axes: Axes) -> None:
+    ahead = [step.steps_ahead for step in steps]
+    model = np.array([step.wape for step in steps], float)
+    baseline = np.array([step.baseline_wape for step in steps], float)
+    axes.plot(ahead, baseline, "o--", color=MUTED, linewidth=1.1, markersize=3, label="simple guess")
+    axes.plot(ahead, model, "o-", color=BLUE, markersize=4, label="model")
+    axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.set(xlabel="steps ahead", ylabel="miss (WAPE)", ylim=(0, 1.1 * abs(axes.get_ylim()[1])))
     legend(axes)
 
 

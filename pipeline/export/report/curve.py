@@ -22,6 +22,8 @@ _GRID = 300
 
 def has_curve(published: Published) -> bool:
     """Segments have a curve each, and a model of time has its own chart."""
+    if not published.run.summary.formula:
+        return False
     formula, job = published.model.encoder.design.formula, published.run.job
     smooth = all(variable.of_date or not variable.categorical for variable in formula.variables)
     return len(formula.inputs) == 1 and smooth and not (job.by or job.every or job.time in formula.inputs)

@@ -37,16 +37,16 @@ def sample(rows: Dataset, size: int) -> pl.DataFrame:
 
 @dataclass(frozen=True)
 class Points:
-    """A sample of the fitted rows, which number `total`. A log target's residuals are on the log scale."""
+    """A sample of the fitted rows, which number `total`."""
 
     actual: Floats
     predicted: Floats
-    residual: Floats
     total: int
+    on_log_scale: bool  # for a log target, if all of the values have a logarithm
 
     @classmethod
     def read(cls, published: Published, spool: Spool) -> Self | None:
-        return cls.of(stored(published, ["actual", "predicted"], FITTED, spool), published.model.is_log)
+        return cls.of(stored(published, ["actual", "predicted"], FITTED, spool), published.any_model.is_log)
 
     @classmethod
     def of(cls, rows: Dataset, is_log: bool) -> Self | None:
@@ -54,8 +54,17 @@ class Points:
         if not rows.height:
             return None
         actual, predicted = (column.to_numpy() for column in sample(rows, SAMPLE_ROWS))
-        residual = np.log(actual / predicted) if is_log else actual - predicted
-        return cls(actual, predicted, residual, rows.height)
+        on_log_scale = is_log and bool(min(actual.min(), predicted.min()) > 0)
+        return cls(actual=actual, predicted=predicted, total=rows.height, on_log_scale=on_log_scale)
+
+    @property
+    def residual(self) -> Floats:
+        return np.log(self.actual / self.predicted) if self.on_log_scale else self.actual - self.predicted
+
+    @property
+    def label(self) -> str:
+        """Of the residual."""
+        return "log(actual / predicted)" if self.on_log_scale else "actual − predicted"
 
 
 def worst_rows(published: Published) -> list[tuple[Any, ...]]:

@@ -1,5 +1,6 @@
 """The report's tables. Each has a limit on its rows, so the page has one on its size."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
@@ -8,10 +9,12 @@ from pipeline.dataset.columns import listed
 from pipeline.export.published import Published
 from pipeline.export.report.blocks import Table
 from pipeline.export.report.evidence import WORST
-from pipeline.export.report.series import Series
+from pipeline.export.summary.coefficients import fixed_effects_last
 from pipeline.formatting import aligned, number, p_value, percent, short
 
-_COEFFICIENTS, _FORECASTS, _CARRIED, _CHECKS = 100, 14, 5, 30
+_COEFFICIENTS = 100
+_CARRIED = 5
+_CHECKS = 30
 _NAMES = {
     "f_test": "F test",
     "adjusted_r2": "Adjusted R²",
@@ -24,33 +27,29 @@ _NAMES = {
 }
 
 
-def forecast(series: Series, target: str) -> Table:
-    ahead = series.overall.filter("forecast")
-    columns = {"predicted": f"Predicted {target}", "predicted_low": "Low", "predicted_high": "High"}
-    shown = [name for name in columns if ahead[name].count()]
-    first = ahead.head(_FORECASTS)
-    days = first["period"].cast(pl.Int32).cast(pl.Date).cast(pl.String)
-    rows = [[day, *values] for day, values in zip(days, aligned(first.select(shown).rows()), strict=True)]
-    caption = "The actual value should fall between the limits 19 times in 20. " * (len(shown) > 1)
-    caption += "The total of all segments. " * series.summed + _first(len(rows), ahead.height, "periods")
-    return Table(
-        "The forecast in figures", caption, ["Period", *map(columns.__getitem__, shown)], rows, "<>>>"
-    )
-
-
 def coefficients(published: Published) -> Table:
-    table = published.figures.coefficients.filter(segment="")
+    """Under --by these are the segments' own, since a pooled slope can be far from every one of them."""
+    table, job = published.figures.coefficients, published.run.job
+    own = table.filter(pl.col("segment") != "")
+    by_segment = bool(own.height and published.run.summary.formula)
+    table = own if by_segment else table.filter(segment="")
     rows = [
         [
-            short(row["term"]),
+            f"{short(row['segment'], 30)}: {short(row['term'])}" if by_segment else short(row["term"]),
             *(number(row[name], 5) for name in ("estimate", "estimate_low", "estimate_high")),
             p_value(row["p_value"]),
             short(row["note"] or "", 100),
         ]
-        for row in table.head(_COEFFICIENTS).iter_rows(named=True)
+        for row in fixed_effects_last(table).head(_COEFFICIENTS).iter_rows(named=True)
     ]
-    head = ["Term", "Estimate", "95% from", "to", "p", ""]
-    return Table("All coefficients", _first(len(rows), table.height, "terms"), head, rows, "<>>>><", True)
+    return Table(
+        title=f"Coefficients, by {short(listed(job.by))}" if by_segment else "Coefficients",
+        caption=first_of(len(rows), table.height, "terms"),
+        head=["Term", "Estimate", "95% from", "to", "p", ""],
+        rows=rows,
+        alignment="<>>>><",
+        folded=True,
+    )
 
 
 def worst_segments(published: Published) -> Table:
@@ -73,7 +72,9 @@ def worst_segments(published: Published) -> Table:
         f"The model beats a simple guess in {beaten:,} of {parts.height:,} segments."
     )
     head = [short(" / ".join(published.run.job.by)), "Rows", "RMSE", "Simple guess", "Miss as a share"]
-    return Table("Segments with the largest error", caption, head, rows, "<>>>>")
+    return Table(
+        title="Segments with the largest error", caption=caption, head=head, rows=rows, alignment="<>>>>"
+    )
 
 
 def worst_rows(published: Published, found: list[tuple[Any, ...]]) -> Table:
@@ -83,7 +84,13 @@ def worst_rows(published: Published, found: list[tuple[Any, ...]]) -> Table:
     ]
     head = [*(short(name, 40) for name in names), "Actual", "Predicted", "Miss"]
     caption = "Worth a look: each may be an error in the data, or a case that the model does not know."
-    return Table("Rows with the largest miss", caption, head, rows, "<" * len(names) + ">>>")
+    return Table(
+        title="Rows with the largest miss",
+        caption=caption,
+        head=head,
+        rows=rows,
+        alignment="<" * len(names) + ">>>",
+    )
 
 
 def errors(published: Published) -> Table:
@@ -99,7 +106,7 @@ def errors(published: Published) -> Table:
         for row in published.figures.metrics.filter(segment="").head(WORST).iter_rows(named=True)
     ]
     head = ["Rows", "Count", "MSE", "RMSE", "Simple guess’s RMSE", "MAE", "R²"]
-    return Table("Error figures", "", head, rows, "<>>>>>>", True)
+    return Table(title="Error figures", caption="", head=head, rows=rows, alignment="<>>>>>>", folded=True)
 
 
 def checks(published: Published) -> Table:
@@ -115,31 +122,54 @@ def checks(published: Published) -> Table:
         .select("name", "statistic", "p_value", "verdict")
         .rows()
     ]
-    caption = "Of the pooled model." * bool(published.model.segmented)
-    return Table("Statistical checks", caption, ["Check", "Statistic", "p", "Reading"], rows, "<>><", True)
+    caption = "Of the pooled model." if published.run.job.by else ""
+    return Table(
+        title="Statistical checks",
+        caption=caption,
+        head=["Check", "Statistic", "p", "Reading"],
+        rows=rows,
+        alignment="<>><",
+        folded=True,
+    )
 
 
 def definition(published: Published) -> Table:
     run, job, summary = published.run, published.run.job, published.run.summary
-    counts = summary.rows
-    periods = f", making {counts.read:,} rows of one {job.every}" * bool(job.every)
-    method = ["gradient descent" if job.solver == "gd" else "least squares"]
-    method += [f"weighted by {job.weights}"] * bool(job.weights) + [f"ridge {job.ridge:g}"] * bool(job.ridge)
-    method += [f"standard errors {job.std_errors}"] * (job.std_errors != "classic")
+    source = job.table or job.query or ""
+    periods = f", making {summary.rows.read:,} rows of one {job.every}" if job.every else ""
+    plain = summary.plain
     facts = {
         "Formula": summary.formula,
-        "Source": (job.table or job.query or "") + f", where {job.where}" * bool(job.where),
-        "Segments": f"{summary.segments:,}, by {listed(job.by)}" * bool(job.by),
-        "Rows": f"{run.rows_read:,} read{periods}; {counts.fitted:,} fitted",
-        "Method": ", ".join(method),
+        "Plain model": f"{plain.formula}, with a test RMSE of {number(plain.test_rmse)}" if plain else "",
+        "Source": f"{source}, where {job.where}" if job.where else source,
+        "Segments": f"{summary.segments:,}, by {listed(job.by)}" if job.by else "",
+        "Rows": f"{run.rows_read:,} read{periods}; {summary.rows.fitted:,} fitted",
+        "Method": ", ".join(_method(published)),
         "Test": summary.test,
         "Columns left out": listed(f"{name} ({why})" for name, why in summary.excluded_columns.items()),
         "Rows with a note": listed(f"{cause} ({rows:,})" for cause, rows in summary.notes.items()),
         "Rows not fitted": listed(f"{cause} ({rows:,})" for cause, rows in summary.not_fitted.items()),
         "Remarks": " ".join(summary.remarks),
     }
-    return Table("", "", [], [[name, short(text, 800)] for name, text in facts.items() if text], "<<")
+    rows = [[name, short(text, 800)] for name, text in facts.items() if text]
+    return Table(title="", caption="", head=[], rows=rows, alignment="<<")
 
 
-def _first(shown: int, total: int, noun: str) -> str:
-    return f"The first {shown:,} of {total:,} {noun}." * (shown < total)
+def _method(published: Published) -> Iterator[str]:
+    job = published.run.job
+    if not published.run.summary.formula:
+        yield "the built-in forecaster"
+    else:
+        yield "gradient descent" if job.solver == "gd" else "least squares"
+    if job.weights:
+        yield f"weighted by {job.weights}"
+    if job.ridge:
+        yield f"ridge {job.ridge:g}"
+    if job.std_errors != "classic":
+        yield f"standard errors {job.std_errors}"
+    if isinstance(job.floor, float):
+        yield f"nothing predicted below {job.floor:g}"
+
+
+def first_of(shown: int, total: int, noun: str) -> str:
+    return f"The first {shown:,} of {total:,} {noun}." if shown < total else ""

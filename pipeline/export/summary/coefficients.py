@@ -34,11 +34,18 @@ def coefficient_lines(coefficients: pl.DataFrame) -> list[str]:
     return lines
 
 
+def fixed_effects_last(coefficients: pl.DataFrame) -> pl.DataFrame:
+    return coefficients.sort(_is_fixed_effect(), maintain_order=True)
+
+
+def _is_fixed_effect() -> pl.Expr:
+    family = pl.col("term").str.replace_all(r"\[.*?\]", "")
+    return (pl.len().over("segment", family) > _MANY_LEVELS) & ~family.str.contains(":", literal=True)
+
+
 def _shown_terms(pooled: pl.DataFrame) -> list[str]:
     """All of them or the most telling, in the formula's order, with the fixed effects last."""
-    family = pl.col("term").str.replace_all(r"\[.*?\]", "")
-    is_fixed_effect = (pl.len().over(family) > _MANY_LEVELS) & ~family.str.contains(":", literal=True)
-    terms = pooled.with_columns(is_fixed_effect=is_fixed_effect).with_row_index("place")
+    terms = pooled.with_columns(is_fixed_effect=_is_fixed_effect()).with_row_index("place")
     if terms.height > _ALL_TERMS:
         # An exact fit has no t-values, and the sizes then decide.
         telling = [pl.col("t_value").abs(), pl.col("estimate").abs()]

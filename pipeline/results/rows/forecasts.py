@@ -24,7 +24,7 @@ from pipeline.linalg.arrays import Ints
 from pipeline.prepare.plan import Plan
 from pipeline.prepare.timeline import period_of, shown
 from pipeline.results.layout import NUMBER, Layout, public_names
-from pipeline.results.rows.storage import LastingTable
+from pipeline.results.rows.storage import LastingTable, table_in_state
 from pipeline.score.predictions import FORECAST, Predictions, carried_field
 
 _NUMBERS = ("predicted", "predicted_low", "predicted_high")
@@ -124,6 +124,25 @@ def view_select(table: LastingTable, backend: Backend, alias: str) -> sa.Select[
         *(rows.c[name] for name in _NUMBERS),
         actuals.c.actual,
     ).select_from(rows.join(runs, is_published).outerjoin(actuals, came_true))
+
+
+def errors_by_step(connection: sa.Connection, model: str) -> pl.DataFrame:
+    """`steps_ahead`, `n`, `wape` and `coverage`."""
+    schema = {"steps_ahead": pl.Int64, "n": pl.Int64, "wape": pl.Float64, "coverage": pl.Float64}
+    table = table_in_state(connection, model, "shown", "forecasts")
+    if not table:
+        return pl.DataFrame(schema=schema)
+    rows = view_select(table, backend_of(connection), "forecasts").subquery().c
+    misses = sa.func.sum(sa.func.abs(rows.actual - rows.predicted))
+    total = sa.func.nullif(sa.func.sum(sa.func.abs(rows.actual)), 0, type_=sa.Double)
+    inside = sa.func.avg(rows.actual.between(rows.predicted_low, rows.predicted_high), type_=sa.Double)
+    query = (
+        sa.select(rows.steps_ahead, sa.func.count(), misses / total, inside)
+        .where(rows.actual.is_not(None), rows.predicted.is_not(None))
+        .group_by(rows.steps_ahead)
+        .order_by(rows.steps_ahead)
+    )
+    return pl.DataFrame([tuple(row) for row in connection.execute(query)], schema, orient="row")
 
 
 def _measure(plan: Plan) -> str:
