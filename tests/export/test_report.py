@@ -64,12 +64,13 @@ def test_the_verdict_comes_first_and_its_figures_are_statsmodels(db, cli):
         "The model predicts price far better than a simple guess. On rows that it had not seen, it missed by "
         f"{np.abs(misses).mean():.3g} on average. Its error is {gain:.0%} smaller than"
     )
-    assert f"With each extra unit of size, price is {fit.params['size']:.3g} higher" in text
+    assert f"With 1 more size, price is {fit.params['size']:.3g} higher" in text
     spread = fit.params["region[T.north]"] - fit.params["region[T.west]"]
     assert f"From region west (the lowest) to north (the highest), price is {spread:.3g} higher" in text
     worst = frame.loc[fit.resid.abs().idxmax()]
     assert f"id Actual Predicted Miss {worst['id']} {worst['price']:.3f}" in text
-    assert charts(page) == {*RESIDUAL_CHARTS, "Coefficients"}
+    assert charts(page) == {*RESIDUAL_CHARTS, "Drivers", "Effect of size", "Effect of region"}
+    assert text.index("What moves price") < text.index("How close") < text.index("Coefficients")
 
 
 @pytest.mark.parametrize(
@@ -85,7 +86,7 @@ def test_a_model_of_no_use_is_called_so(sqlite, cli, formula, where, headline, d
     sqlite.put("t", frame.assign(exact=3 * frame["size"] + 1), "id")
     page = report(cli, sqlite, "--formula", formula, "--where", where)
     assert headline in re.search("<h1>(.*)</h1>", page)[1]
-    assert charts(page) - {"Coefficients"} == drawn
+    assert {title for title in charts(page) if not title.startswith(("Drivers", "Effect of"))} == drawn
 
 
 def test_gradient_descent_and_past_runs_have_their_charts(sqlite, cli):
@@ -94,23 +95,77 @@ def test_gradient_descent_and_past_runs_have_their_charts(sqlite, cli):
     page = report(cli, sqlite, "--formula", "log(price) ~ size + region", "--solver", "gd")
     assert charts(page) >= {"Gradient descent", "Error over past runs"}
     lift = np.expm1(oracle(sales(), "np.log(price) ~ size + region").params["size"])
-    assert f"unit of size, price is {lift:.1%} higher" in words(page)
+    assert f"1 more size, price is {100 * lift:.3g}% higher" in words(page)
+
+
+@pytest.mark.parametrize(
+    ("options", "headline"),
+    [
+        ([], "Do not rely on this model of price: "),
+        (["--floor", "0", "--interval", "classic"], "its 95% ranges are too narrow"),
+    ],
+)
+def test_the_headline_follows_the_worst_finding(sqlite, cli, options, headline):
+    """The plain model halves the error, but is negative for the cheap kinds and far off for the dear one."""
+    random = np.random.default_rng(0)
+    unit, quantity = random.choice([5, 20, 1000], 3000, p=[0.5, 0.44, 0.06]), random.integers(1, 6, 3000)
+    sqlite.put("t", pd.DataFrame({"kind": [f"k{u}" for u in unit], "n": quantity, "price": unit * quantity}))
+    page = report(cli, sqlite, "--formula", "price ~ n + kind", *options)
+    assert headline in re.search("<h1>(.*)</h1>", page)[1]
+    assert re.search(r"at worst [\d.]+%, where kind is k", words(page))
+
+
+def test_segments_show_their_own_slopes_and_not_the_pooled_one(sqlite, cli):
+    random = np.random.default_rng(0)
+    dear = np.arange(200) % 2
+    x = 10 * dear + random.normal(size=200)
+    y = 100 - 60 * dear - (0.9 + 0.6 * dear) * x + random.normal(0, 0.1, 200)
+    frame = pd.DataFrame({"type": np.array(["a", "b"])[dear], "x": x, "y": y})
+    sqlite.put("t", frame)
+    text = words(report(cli, sqlite, "--formula", "y ~ x", "--by", "type"))
+    for segment, own in frame.groupby("type"):
+        assert f"{segment}: x {oracle(own, 'y ~ x').params['x']:.5g}" in text
+    assert f"{oracle(frame, 'y ~ x').params['x']:.3g}" not in text
+    assert "R² within segments" in text
 
 
 def test_a_forecast_by_segment(db, cli):
-    frame = weekly()
-    db.put("t", frame)
+    db.put("t", weekly())
     page = report(cli, db, "--time", "week", "--by", "store", "--horizon", "3", "--target", "sales")
-    assert charts(page) >= {"sales by week", "store 0", "store 1", "store 2"}
-    assert re.search(r"store Rows RMSE Simple guess Miss as a share \d 3 ", words(page))
-    fits = [oracle(own.assign(n=range(40)), "sales ~ n") for _, own in frame.groupby("store")]
-    ahead = [fit.get_prediction(pd.DataFrame({"n": [40, 41, 42]})).summary_frame() for fit in fits]
-    assert f"2022-10-14 {sum(table['mean'][0] for table in ahead):.1f}" in words(page)
+    assert charts(page) >= {"sales by week", "store 0", "store 1", "store 2", "Miss by steps ahead"}
+    stored = pd.DataFrame(
+        db.rows("SELECT predicted, predicted_low, predicted_high FROM t_forecasts WHERE steps_ahead = 1")
+    )
+    stored.columns = ["predicted", "low", "high"]
+    assert f"2022-10-14 {stored['predicted'].sum():.1f}" in words(page)
     with opened("t", db.url) as (published, spool):
         series = Series.read(published, spool)
-    assert series.overall["predicted_low"].count() == 0
+    total = series.overall.filter("forecast").row(0, named=True)
+    assert total["predicted_low"] < total["predicted"] < total["predicted_high"]
     assert list(series.segments) == ["2", "1", "0"]
-    assert list(series.segments["1"]["predicted_high"][-3:]) == pytest.approx(list(ahead[1]["obs_ci_upper"]))
+
+
+def test_earlier_forecasts_are_held_against_what_happened(db, cli):
+    frame, options = weekly(1), ("--time", "week", "--horizon", "2", "--target", "sales")
+    db.put("t", frame[:-1])
+    assert "How earlier forecasts came out" not in words(report(cli, db, *options))
+    [[predicted]] = pd.DataFrame(
+        db.rows("SELECT predicted FROM t_forecasts WHERE steps_ahead = 1")
+    ).to_numpy()
+    db.execute("DROP TABLE t")
+    db.put("t", frame)
+    actual = frame["sales"].iloc[-1]
+    assert f"Within range 1 1 {abs(actual - predicted) / actual:.1%}" in words(report(cli, db, *options))
+
+
+def test_a_new_store_and_a_closed_one_are_shown(sqlite, cli):
+    frame = weekly(8)
+    week = frame.index // 8
+    sqlite.put("t", frame[((frame["store"] != 0) | (week >= 30)) & ((frame["store"] != 1) | (week < 15))])
+    options = ("--time", "week", "--every", "week", "--by", "store", "--horizon", "3", "--target", "sales")
+    text = words(report(cli, sqlite, *options))
+    assert "store 0 The largest of 1 segment that began in the later half" in text
+    assert "store 1 The largest of 1 segment that had nothing in the last periods" in text
 
 
 def test_the_curve_and_its_band_are_statsmodels(sqlite, cli):
@@ -138,7 +193,7 @@ def test_without_its_source_the_report_lacks_only_the_curve(sqlite, cli):
     outcome = cli("report", "t", "--results-db", sqlite.url, "-o", "t.html")
     assert outcome.status == 0, outcome.err
     assert "no fitted curve" in outcome.err
-    assert charts(Path("t.html").read_text("utf-8")) == {*RESIDUAL_CHARTS, "Coefficients"}
+    assert charts(Path("t.html").read_text("utf-8")) == {*RESIDUAL_CHARTS, "Effect of size"}
 
 
 def test_a_sample_draws_evenly_from_all_partitions():
@@ -178,8 +233,8 @@ def test_a_browser_needs_no_network_reports_no_error_and_keeps_text_as_text(sqli
         assert "{{ 7 * 7 }}" in page.locator("th").all_inner_texts()
         for width in (1200, 360):
             page.set_viewport_size({"width": width, "height": 800})
-            assert page.locator("svg:visible").count() == 5
+            assert page.locator("svg:visible").count() == 7
             labels = page.locator("svg:visible text").all_text_contents()
-            assert {"<script>", "actual =1+1", "</svg>[=1+1]", "</svg>[$x^{2$ 東京]"} <= set(labels)
+            assert {"<script>", "actual =1+1", "</svg>", "=1+1", "$x^{2$ 東京"} <= set(labels)
             assert page.locator("main").evaluate("main => main.scrollWidth") <= width
     assert (requests, complaints) == ([address], [])

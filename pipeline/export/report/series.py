@@ -11,6 +11,7 @@ from pipeline.dataset.spool import Spool
 from pipeline.evaluate.forecast_summary import ForecastSummary
 from pipeline.export.published import Published
 from pipeline.export.report.evidence import stored
+from pipeline.formatting import count
 from pipeline.model.encoder import Segments
 from pipeline.model.roles import roles_of
 from pipeline.options.job import Job
@@ -125,11 +126,11 @@ def _worth_showing(spans: pl.DataFrame, segments: int) -> dict[int, str]:
     start, length = pl.min("first"), pl.max("last") - pl.min("first")
     kinds = {
         "began in the later half of the history": pl.col("first") > start + _NEW_AFTER * length,
-        "have had nothing for some time": pl.col("last") < start + _STOPPED_BEFORE * length,
+        "had nothing in the last periods": pl.col("last") < start + _STOPPED_BEFORE * length,
     }
     for words, condition in kinds.items():
         if (found := spans.filter(condition)).height:
-            reasons[found["segment"][0]] = f"The largest of the segments that {words} ({found.height:,})."
+            reasons[found["segment"][0]] = f"The largest of {count(found.height, 'segment')} that {words}."
     return reasons
 
 

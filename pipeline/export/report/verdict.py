@@ -13,7 +13,7 @@ from pipeline.prepare.split import THE_MEAN
 _GRADES = (
     (0.5, "good", "far better than"),
     (0.1, "good", "better than"),
-    (0.02, "doubtful", "only a little better than"),
+    (0.005, "doubtful", "only a little better than"),
     (-0.02, "poor", "no better than"),
     (float("-inf"), "poor", "worse than"),
 )
@@ -117,13 +117,17 @@ def _tiles(summary: RunSummary, test: dict[str, Any]) -> list[tuple[str, str, st
     others = f"a simple guess has {number(test['baseline_rmse'])}"
     if summary.plain:
         others += f", and the plain model {number(summary.plain.test_rmse)}"
-    within = "R² within segments, on unseen rows" if summary.by else "R², on unseen rows"
     tiles = {
         "mae": (number(test["mae"]), "Average miss", share),
         "rmse": (number(test["rmse"]), "Error (RMSE)", others),
-        "r2": (percent(test["r2"]), "Variation explained", within),
-        "coverage": (percent(test["coverage"]), "Within its range", "the aim is 95%"),
     }
+    if summary.forecast:
+        # Over a few periods R² says little, and a planner asks whether the total is right.
+        tiles["bias"] = (number(test["bias"]), "Bias", "the mean of predicted less actual")
+    else:
+        within = " within segments" if summary.by else ""
+        tiles["r2"] = (percent(test["r2"]), "Variation explained", f"R²{within}, on unseen rows")
+    tiles["coverage"] = (percent(test["coverage"]), "Within its range", "the aim is 95%")
     return [tile for name, tile in tiles.items() if test[name] is not None]
 
 
@@ -132,5 +136,7 @@ def _cautions(summary: RunSummary, test: dict[str, Any]) -> Iterator[str]:
     if 0 < test["n"] < _FEW_ROWS:
         yield f"The test had only {test['n']:,} of the rows to go on, so these figures are rough."
     rows = summary.rows
-    if missing := rows.read + rows.forecast - rows.predicted:
+    missing = rows.read + rows.forecast - rows.predicted
+    # The built-in forecaster never has one for a series' first period.
+    if missing and summary.formula:
         yield f"Rows without a prediction: {missing:,}. The last section says why."
