@@ -25,7 +25,8 @@ _SERVER_ERROR = re.compile(r"ERROR (\d+) \(\w+\): (.*?)(?: \}|$)", re.MULTILINE)
 _LONGEST_COMPLAINT = 300
 # connectorx's binary protocol takes `:name` for a parameter, even inside some strings and comments.
 _LIKE_A_PARAMETER = re.compile(r":\D")
-_EMPTY_COLUMNS = {"int": "CAST(0 AS SIGNED)", "uint": "CAST(0 AS UNSIGNED)", "float": "0e0", "text": "''"}
+# A literal of each storage type. MariaDB takes a small integer for an INT, even under a CAST.
+_TYPED_LITERALS = {"int": str(2**63 - 1), "uint": str(2**64 - 1), "float": "0e0", "text": "''"}
 
 
 def can_read(address: MysqlAddress, encrypted: bool) -> bool:
@@ -82,7 +83,7 @@ def read(
 
 
 def _no_rows(columns: Sequence[Column]) -> str:
-    listing = (f"{_EMPTY_COLUMNS[column.storage]} AS {field(i)}" for i, column in enumerate(columns))
+    listing = (f"{_TYPED_LITERALS[column.storage]} AS {field(i)}" for i, column in enumerate(columns))
     # Through a join, every column may be NULL.
     return f"SELECT b.* FROM (SELECT 1) AS a LEFT JOIN (SELECT {', '.join(listing)}) AS b ON FALSE LIMIT 0"
 
