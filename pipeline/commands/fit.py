@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from pipeline.commands.context import computing
-from pipeline.commands.methods import compute
+from pipeline.commands.run import fit_score_evaluate
 from pipeline.dataset.spool import detached, folder_for
 from pipeline.errors import InputError, Rejected
 from pipeline.evaluate.evaluation import Evaluation
@@ -56,7 +56,7 @@ def fit(frame: object, given: Mapping[str, Any]) -> FittedFrame:
         with monitor.stage("profile"):
             plan = choose_terms(prepare(asked, rows))
         with monitor.stage("fit"):
-            model, predictions, evaluation = compute(plan, {})
+            model, predictions, evaluation = fit_score_evaluate(plan, {})
         names = public_names([plan.rows.columns[name] for name in plan.carried], PUBLIC)
         carried = dict(zip(plan.carried, names, strict=True))
         shown = _as_the_view(plan, carried, predictions)

@@ -7,11 +7,8 @@ from typing import Any
 from pipeline.evaluate import regression
 from pipeline.evaluate.drift import DriftProfile
 from pipeline.evaluate.evaluation import Evaluation
-from pipeline.explanation.effects import with_drivers
 from pipeline.fitting import train
 from pipeline.forecast import formula, stages
-from pipeline.forecast.model import AnyModel
-from pipeline.model.model import Model
 from pipeline.prepare.plan import Plan
 from pipeline.score import scoring
 from pipeline.score.predictions import Predictions
@@ -39,15 +36,3 @@ def method_for(plan: Plan) -> Method:
     if not plan.spec.formula:
         return FORECASTER
     return FORMULA_FORECAST if plan.horizon else REGRESSION
-
-
-def compute(plan: Plan, previous_profile: DriftProfile) -> tuple[AnyModel, Predictions, Evaluation]:
-    """Fit, score and evaluate. A regression also gets its drivers; the forecaster knows its own."""
-    plan = train.in_narrow_parts(plan)
-    method = method_for(plan)
-    fitted = method.fit(plan)
-    predictions, sums = method.score(fitted, plan)
-    evaluation = method.evaluate(fitted, plan, predictions, sums, previous_profile)
-    if isinstance(fitted.model, Model):
-        evaluation = with_drivers(evaluation, fitted.model, plan)
-    return fitted.model, predictions, evaluation

@@ -2,15 +2,23 @@
 
 from pipeline.commands.context import RunContext, computing, run_context
 from pipeline.commands.continuity import check_same_meaning, continue_from
-from pipeline.commands.methods import compute
+from pipeline.commands.methods import method_for
 from pipeline.dataset.spool import Spool
+from pipeline.evaluate.drift import DriftProfile
+from pipeline.evaluate.evaluation import Evaluation
+from pipeline.explanation.effects import with_drivers
 from pipeline.extract.scan import extract
 from pipeline.extract.source import reflect
 from pipeline.fitting.choose import choose_terms
+from pipeline.fitting.train import in_narrow_parts
+from pipeline.forecast.model import AnyModel
+from pipeline.model.model import Model
 from pipeline.options.request import RunRequest
+from pipeline.prepare.plan import Plan
 from pipeline.prepare.planning import prepare
 from pipeline.prepare.source_plan import plan_source
 from pipeline.results.active_run import ActiveRun, Outcome
+from pipeline.score.predictions import Predictions
 
 
 def run(request: RunRequest, source_url: str, results_url: str) -> Outcome:
@@ -35,5 +43,17 @@ def _stages(request: RunRequest, context: RunContext, run: ActiveRun, spool: Spo
     if unchanged:
         return run.keep(plan)
     with stage("fit"):
-        model, predictions, evaluation = compute(plan, last.profile if last else {})
+        model, predictions, evaluation = fit_score_evaluate(plan, last.profile if last else {})
     return run.publish_if(job.require, plan, model, predictions, continue_from(last, job, evaluation))
+
+
+def fit_score_evaluate(plan: Plan, last_profile: DriftProfile) -> tuple[AnyModel, Predictions, Evaluation]:
+    plan = in_narrow_parts(plan)
+    method = method_for(plan)
+    fitted = method.fit(plan)
+    predictions, sums = method.score(fitted, plan)
+    evaluation = method.evaluate(fitted, plan, predictions, sums, last_profile)
+    # The forecaster knows its own drivers.
+    if isinstance(fitted.model, Model):
+        evaluation = with_drivers(evaluation, fitted.model, plan)
+    return fitted.model, predictions, evaluation
