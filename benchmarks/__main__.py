@@ -1,4 +1,4 @@
-"""Times the pipeline beside its peers and prints Markdown tables.
+"""Measures the speed and the accuracy of the pipeline beside its peers, and prints Markdown tables.
 
 Exit status 1 means that a side failed or that answers differ. A missed target is only reported.
 """
@@ -14,31 +14,44 @@ from pathlib import Path
 
 from benchmarks import comparisons, features, tables
 from benchmarks.case import time_case
-from benchmarks.process import Failure, compile_bytecode
+from benchmarks.process import ROOT, Failure, compile_bytecode
 from benchmarks.workspace import SCHEMA, Workspace
 from tests.servers import LocalServer, Server
 
 CASES = comparisons.CASES | features.CASES
-GROUPS = {"targets": list(comparisons.CASES), "features": list(features.CASES)}
+ACCURACY = ("accuracy-tables", "accuracy-series")
+GROUPS = {"targets": list(comparisons.CASES), "features": list(features.CASES), "accuracy": list(ACCURACY)}
 
 
 def main() -> int:
     options = _options()
     compile_bytecode()
-    results, failed = [], []
+    results, accuracy, failed = [], [], []
     with _server(options.server) as server, tempfile.TemporaryDirectory(prefix="pipeline-bench-") as folder:
         space = Workspace(server, Path(folder), options.scale)
         print(_method(server, options), end="\n\n")
         for name in options.cases:
             try:
-                results.append(time_case(name, CASES[name](space), options.repeats, options.skip))
+                if name in ACCURACY:
+                    accuracy.append(_accuracy(name, space, options.data))
+                else:
+                    results.append(time_case(name, CASES[name](space), options.repeats, options.skip))
             except Failure as failure:
                 print(f"{name}: {failure}", file=sys.stderr)
                 failed.append(name)
-    print(tables.render(results))
+    print(tables.render(results), *accuracy, sep="\n\n")
     if failed:
         print(f"\n**Failed:** {', '.join(failed)}.")
     return 1 if failed else 0
+
+
+def _accuracy(name: str, space: Workspace, data: Path) -> str:
+    # Their libraries would sit in memory, and on the cores, while other cases are timed.
+    from benchmarks import accuracy_series, accuracy_tables
+
+    if name == "accuracy-tables":
+        return accuracy_tables.table(data / "tables")
+    return accuracy_series.table(data / "series", space.url)
 
 
 def _options() -> argparse.Namespace:
@@ -53,6 +66,13 @@ def _options() -> argparse.Namespace:
     add("--scale", type=float, default=1, metavar="X", help="multiplies the rows of the large tables (1)")
     add("--skip", action="append", default=[], metavar="SIDE", help="leave out a side, such as everyday")
     add(
+        "--data",
+        type=Path,
+        default=ROOT.parent / "shared" / "data",
+        metavar="FOLDER",
+        help="holds the real data sets, in tables/ and series/ (../shared/data)",
+    )
+    add(
         "--server",
         metavar="URL",
         help=f"use this server, not a private one. Its schema {SCHEMA} is emptied, "
@@ -61,7 +81,9 @@ def _options() -> argparse.Namespace:
     options = parser.parse_args()
     if options.repeats < 1 or options.scale <= 0:
         parser.error("--repeats and --scale must be positive")
-    chosen = {word: GROUPS.get(word) or matching(CASES, word) for word in options.cases or ["*"]}
+    chosen = {
+        word: GROUPS.get(word) or matching([*CASES, *ACCURACY], word) for word in options.cases or ["*"]
+    }
     if unknown := [word for word, names in chosen.items() if not names]:
         parser.error(f"no case matches {unknown[0]}; --help lists them")
     options.cases = list(dict.fromkeys(name for names in chosen.values() for name in names))
