@@ -11,29 +11,37 @@ from benchmarks.process import Sample
 from benchmarks.workspace import Source, Workspace
 from pipeline.db.mysql.literals import row_sources
 
-
-def statements(space: Workspace, source: Source) -> list[bytes]:
-    """The source's keys in order, each with three doubles."""
-    key = bulk.query(space.peer_url, f"SELECT {source.shape.key} FROM {source.table}").to_series().sort()
-    doubles = np.random.default_rng(1).normal(size=(3, len(key)))
-    columns = [key, *map(pl.Series, "abc", doubles)]
-    return [f"INSERT INTO write_floor {rows}".encode() for rows in row_sources(columns)]
+_STATEMENT_BYTES = 4_000_000
+_OVERWRITE = "ON DUPLICATE KEY UPDATE a = VALUES(a), b = VALUES(b), c = VALUES(c), run = run + 1"
 
 
-def write(space: Workspace, source: Source, inserts: list[bytes]) -> Sample:
-    """Two connections, each with one half of the keys in one transaction."""
+class WriteFloor:
+    """Overwrites a key's three doubles, on two connections that each have one half of the keys."""
 
-    def send(half: list[bytes]) -> None:
-        with bulk.connect(space.peer_url) as connection:
-            for statement in (b"BEGIN", *half, b"COMMIT"):
-                connection.query(statement)
+    def __init__(self, space: Workspace, source: Source) -> None:
+        self._space = space
+        self._source = source
+        self._statements: list[bytes] = []
 
-    columns = f"k {source.shape.key_type} PRIMARY KEY, a DOUBLE, b DOUBLE, c DOUBLE"
-    space.execute(f"CREATE TABLE write_floor ({columns})")
-    try:
-        start, middle = time.perf_counter(), len(inserts) // 2
+    def prepare(self) -> None:
+        space, shape = self._space, self._source.shape
+        key = bulk.query(space.peer_url, f"SELECT {shape.key} FROM {self._source.table}").to_series().sort()
+        doubles = np.random.default_rng(1).normal(size=(3, len(key)))
+        self._statements = [
+            f"INSERT INTO write_floor (k, a, b, c) {rows} {_OVERWRITE}".encode()
+            for rows in row_sources([key, *map(pl.Series, "abc", doubles)], _STATEMENT_BYTES)
+        ]
+        columns = f"k {shape.key_type} PRIMARY KEY, a DOUBLE, b DOUBLE, c DOUBLE, run INT DEFAULT 0"
+        space.execute("DROP TABLE IF EXISTS write_floor", f"CREATE TABLE write_floor ({columns})")
+        self.run()
+
+    def run(self) -> Sample:
+        start, middle = time.perf_counter(), len(self._statements) // 2
         with ThreadPoolExecutor(2) as threads:
-            list(threads.map(send, (inserts[:middle], inserts[middle:])))
+            list(threads.map(self._send, (self._statements[:middle], self._statements[middle:])))
         return Sample(time.perf_counter() - start)
-    finally:
-        space.execute("DROP TABLE write_floor")
+
+    def _send(self, statements: list[bytes]) -> None:
+        with bulk.connect(self._space.peer_url) as connection:
+            for statement in (b"BEGIN", *statements, b"COMMIT"):
+                connection.query(statement)

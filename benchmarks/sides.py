@@ -6,15 +6,15 @@ import sys
 import sysconfig
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from benchmarks import floor
 from benchmarks.answers import Answer
+from benchmarks.floor import WriteFloor
 from benchmarks.peers import bulk
 from benchmarks.peers.task import VARIABLE, Fits, Task
 from benchmarks.process import ROOT, Failure, Sample, measure
@@ -122,8 +122,8 @@ def script_of_peer(script: str, *arguments: str, **variables: str) -> Sample:
 
 
 def write_floor(space: Workspace, source: Source) -> Side:
-    inserts = cache(lambda: floor.statements(space, source))
-    return Side(lambda: floor.write(space, source, inserts()))
+    floor = WriteFloor(space, source)
+    return Side(floor.run, prepare=floor.prepare)
 
 
 def _predictions(space: Workspace, source: Source, table: str) -> pl.DataFrame:
