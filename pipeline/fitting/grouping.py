@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -74,15 +74,26 @@ def portions_of(rows: Dataset, segments: Segments, grouping: Grouping, width: in
     ]
 
 
-def joined(records: list[T]) -> T:
-    """The portions' records as one: each array is joined along its first axis, the groups or the cells."""
-    first: Any = records[0]
-    if isinstance(first, np.ndarray):
-        return np.concatenate(records)  # type: ignore[return-value, arg-type]
-    if not is_dataclass(first) or isinstance(first, type):
-        return records[0]
-    whole = {field.name: joined([getattr(each, field.name) for each in records]) for field in fields(first)}
-    return replace(first, **whole)  # type: ignore[return-value]
+def extended(record: T, more: T) -> T:
+    """`record` with the next portion's: each array grows along its first axis, the groups or the cells.
+
+    Arrays grow in place where they can, since joining them at the end would take twice the memory. So
+    nothing else may refer to those of `record`.
+    """
+    ours: Any = record
+    if isinstance(ours, np.ndarray):
+        theirs = np.asarray(more)
+        length = len(ours)
+        grown = np.require(ours, requirements=["OWNDATA", "C_CONTIGUOUS"])
+        grown.resize((length + len(theirs), *ours.shape[1:]), refcheck=False)
+        grown[length:] = theirs
+        return cast(T, grown)
+    if not is_dataclass(ours) or isinstance(ours, type):
+        return record
+    whole = {
+        field.name: extended(getattr(ours, field.name), getattr(more, field.name)) for field in fields(ours)
+    }
+    return cast(T, replace(ours, **whole))
 
 
 def _deal(folder: Path, segments: Segments, starts: Ints, batch: Batch) -> list[Part]:

@@ -4,13 +4,15 @@ Every function works on many groups at once: arrays have the groups first. The f
 the cells first, a cell being one level of the absorbed factor in one group.
 """
 
+from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pipeline.dataset.columns import Columns
 from pipeline.fitting.accumulate import CrossProducts
-from pipeline.fitting.grouping import Grouping, joined
+from pipeline.fitting.grouping import Grouping, extended
 from pipeline.fitting.moments import ARITHMETIC_ROUNDING, Moments, raw_products, shift_matrix
 from pipeline.fitting.solvers import Minimum, NormalEquations, solver_for
 from pipeline.fitting.unshift import RawSolution, unshift
@@ -105,33 +107,36 @@ def solve(
     )
 
 
-def join(solutions: list[Solution], grouping: Grouping) -> Solution:
-    """The portions' solutions, as that of the whole `grouping`."""
-    if len(solutions) == 1:
-        return solutions[0]
-    fit = joined([solution.fit for solution in solutions])
+def join(solutions: Iterator[Solution], grouping: Grouping) -> Solution:
+    """The portions' solutions, as that of the whole `grouping`. Only one is held at a time."""
+    first = next(solutions)
+    if first.grouping.groups == grouping.groups:
+        return first
+    # Each array gets a copy of its own to grow, since a fit shares some with its moments.
+    moments, fit, raw, rank = map(deepcopy, (first.moments, first.fit, first.raw, first.rank))
+    curves = [(first.costs, first.moments.weight.sum())]
+    for solution in solutions:
+        moments = extended(moments, solution.moments)
+        fit = extended(fit, solution.fit)
+        raw = extended(raw, solution.raw)
+        rank = extended(rank, solution.rank)
+        curves.append((solution.costs, solution.moments.weight.sum()))
     if fit.fixed_effects is not None and grouping.cells is not None:
         fit = replace(fit, fixed_effects=replace(fit.fixed_effects, keys=grouping.cells))
-    return Solution(
-        design=solutions[0].design,
-        grouping=grouping,
-        moments=joined([solution.moments for solution in solutions]),
-        fit=fit,
-        raw=joined([solution.raw for solution in solutions]),
-        rank=joined([solution.rank for solution in solutions]),
-        costs=_mean_costs(solutions),
+    return replace(
+        first, grouping=grouping, moments=moments, fit=fit, raw=raw, rank=rank, costs=_mean_costs(curves)
     )
 
 
-def _mean_costs(solutions: list[Solution]) -> list[tuple[int, float]]:
-    """The cost over all the rows, at each step. A portion that stopped early stays at its last cost."""
-    longest = max((solution.costs for solution in solutions), key=len)
+def _mean_costs(curves: list[tuple[list[tuple[int, float]], float]]) -> list[tuple[int, float]]:
+    """From each portion's costs and weight. A portion that stopped early stays at its last cost."""
+    longest = max((costs for costs, _ in curves), key=len)
     if not longest:
         return []
     steps = [step for step, _ in longest]
-    curves = [np.interp(steps, *np.array(solution.costs).T) for solution in solutions]
-    weights = [solution.moments.weight.sum() for solution in solutions]
-    return list(zip(steps, np.average(curves, axis=0, weights=weights).tolist(), strict=True))
+    at_steps = [np.interp(steps, *np.array(costs).T) for costs, _ in curves]
+    mean = np.average(at_steps, axis=0, weights=[weight for _, weight in curves])
+    return list(zip(steps, mean.tolist(), strict=True))
 
 
 def _ridge_penalty(design: Design, moments: Moments) -> Floats:

@@ -62,7 +62,8 @@ def fit(plan: Plan) -> Trained:
 def train(rows: Dataset, spec: ModelSpec, segments: Segments, row_filter: RowFilter | None = None) -> Trained:
     encoder = learn_encoder(rows, spec, segments, row_filter)
     training, formula = Training.of(rows, encoder, row_filter), encoder.design.formula
-    solutions = solve_all(training, spec)
+    # A fit to some of the rows is only tested, so it needs nothing for robust standard errors.
+    solutions = solve_all(training, replace(spec, robust=False) if row_filter else spec)
     pooled = solutions.pooled.fit
     if not pooled.solved[0]:
         effects = 0 if pooled.fixed_effects is None else np.count_nonzero(pooled.fixed_effects.leverage)
@@ -91,18 +92,20 @@ def solve_all(training: Training, spec: ModelSpec) -> PerFit[Solution]:
     solve_one = partial(solve, design=design, columns=training.rows.columns, spec=spec)
 
     def of_portions(portions: list[Portion], grouping: Grouping) -> Solution:
-        return join([solve_one(accumulate(portion), portion.grouping) for portion in portions], grouping)
+        return join((solve_one(accumulate(portion), portion.grouping) for portion in portions), grouping)
 
     if groupings.segmented is None or design.absorbed:
         return portions.map(of_portions, groupings)
     # Without fixed effects the segments' cross products add up to the pooled ones, which saves a pass.
     pooled = CrossProducts.zeros(design, groupings.pooled)
-    solutions = []
-    for portion in portions.own:
+
+    def of_segments(portion: Portion) -> Solution:
         cross_products = accumulate(portion)
         pooled.add(cross_products.pooled())
-        solutions.append(solve_one(cross_products, portion.grouping))
-    return PerFit(solve_one(pooled, groupings.pooled), join(solutions, groupings.segmented))
+        return solve_one(cross_products, portion.grouping)
+
+    segmented = join(map(of_segments, portions.own), groupings.segmented)
+    return PerFit(solve_one(pooled, groupings.pooled), segmented)
 
 
 def _from_residuals(training: Training, solutions: PerFit[Solution]) -> PerFit[Solution]:

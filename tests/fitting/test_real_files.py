@@ -63,7 +63,14 @@ def test_superstore_weighted_by_region(fit, shared):
 def test_walmart_forecasts_beat_last_year(fit, shared):
     frame = read(shared, "Walmart_Store_sales.csv", parse_dates=["Date"])
     table = frame.drop(columns="id").assign(Date=frame["Date"].dt.date)
-    result = fit(table, "Weekly_Sales ~ trend(Date) + week(Date)", by="Store", time="Date", horizon=8)
+    result = fit(
+        table,
+        "Weekly_Sales ~ trend(Date) + week(Date)",
+        by="Store",
+        time="Date",
+        horizon=8,
+        test_from="2012-09-07",
+    )
     future = result.predictions().query("kind == 'forecast'")
     assert len(future) == future["predicted_high"].count() == 360
     test = metrics(result, "test")
