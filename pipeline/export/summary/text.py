@@ -16,6 +16,8 @@ _FORMULA_LENGTH = 600
 _DRIVERS = 5
 _CAUSES = 3
 _STEPS = 8
+# The forecaster's note on the first row of every series, which is no news.
+_FIRST_PERIOD = "no earlier period to forecast from"
 _LABELS = {"severe": "Warning", "warning": "Warning", "check": "Check"}
 
 
@@ -76,19 +78,22 @@ def _drivers(effects: Mapping[str, Any]) -> list[str]:
 
 
 def _errors(metrics: pl.DataFrame, summary: RunSummary) -> list[str]:
+    rows = metrics.filter(segment="").to_dicts()
     r2 = "R2 in segments" if summary.by else "R2"
-    head = ("error", "rows", "MSE", "RMSE", "baseline RMSE", r2, "WAPE", "baseline WAPE")
-    rows = [
-        (
-            f"live, {row['method']}" if row["split"] == "live" else row["split"],
-            f"{row['n']:,}",
-            *(number(row[name], 6) for name in ("mse", "rmse", "baseline_rmse")),
-            NO_VALUE if row["r2"] is None else f"{row['r2']:z.4f}",
-            *(percent(row[name], 2) for name in ("wape", "baseline_wape")),
-        )
-        for row in metrics.filter(segment="").iter_rows(named=True)
-    ]
-    return table([head, *rows], "<>>>>>>>")
+    columns = {
+        "error": [f"live, {row['method']}" if row["split"] == "live" else row["split"] for row in rows],
+        "rows": [f"{row['n']:,}" for row in rows],
+        "MSE": [number(row["mse"], 6) for row in rows],
+        "RMSE": [number(row["rmse"], 6) for row in rows],
+        "baseline RMSE": [number(row["baseline_rmse"], 6) for row in rows],
+        r2: [NO_VALUE if row["r2"] is None else f"{row['r2']:z.4f}" for row in rows],
+        "WAPE": [percent(row["wape"], 2) for row in rows],
+        "baseline WAPE": [percent(row["baseline_wape"], 2) for row in rows],
+    }
+    if summary.forecast:
+        # R² would compare a forecast with the test window's own mean, which nobody knows in advance.
+        del columns["MSE"], columns[r2]
+    return table([list(columns), *zip(*columns.values(), strict=True)], "<".ljust(len(columns), ">"))
 
 
 def _accuracy(summary: RunSummary) -> Iterator[str]:
@@ -120,7 +125,8 @@ def _steps_ahead(forecast: ForecastSummary) -> list[str]:
 def _remarks(summary: RunSummary, figures: ResultTables) -> Iterator[str]:
     for finding in summary.findings:
         yield f"{_LABELS[finding.severity]}: {finding.text}"
-    for sentences in (causes(summary.notes), causes(summary.not_fitted, " not fitted")):
+    notes = {note: rows for note, rows in summary.notes.items() if note != _FIRST_PERIOD}
+    for sentences in (causes(notes), causes(summary.not_fitted, " not fitted")):
         yield from sentences[:_CAUSES]
         if rarer := len(sentences[_CAUSES:]):
             yield f"--json lists {count(rarer, 'rarer cause')}."
