@@ -1,5 +1,7 @@
 """`pipeline run`: extract, prepare, fit, score, evaluate, publish."""
 
+from dataclasses import replace
+
 from pipeline.commands.context import RunContext, computing, run_context
 from pipeline.commands.continuity import check_same_meaning, continue_from
 from pipeline.commands.methods import method_for
@@ -56,4 +58,5 @@ def fit_score_evaluate(plan: Plan, last_profile: DriftProfile) -> tuple[AnyModel
     # The forecaster knows its own drivers.
     if isinstance(fitted.model, Model):
         evaluation = with_drivers(evaluation, fitted.model, plan)
-    return fitted.model, predictions, evaluation
+    # The inferences can be large, and publishing needs the room.
+    return fitted.model, predictions, replace(evaluation, inferences=None)

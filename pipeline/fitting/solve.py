@@ -113,7 +113,10 @@ def join(solutions: Iterator[Solution], grouping: Grouping) -> Solution:
     if first.grouping.groups == grouping.groups:
         return first
     # Each array gets a copy of its own to grow, since a fit shares some with its moments.
-    moments, fit, raw, rank = map(deepcopy, (first.moments, first.fit, first.raw, first.rank))
+    moments = deepcopy(first.moments)
+    fit = deepcopy(first.fit)
+    raw = deepcopy(first.raw)
+    rank = first.rank.copy()
     curves = [(first.costs, first.moments.weight.sum())]
     for solution in solutions:
         moments = extended(moments, solution.moments)
