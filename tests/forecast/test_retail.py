@@ -167,3 +167,17 @@ def test_stores_that_sold_once_do_not_decide_how_the_others_are_forecast(fit):
     once = {f"once{i}": [40, *[0] * (12 + i % 35)] for i in range(100)}
     test = metrics(fit(table(weeks(50), **steady, **once).query("sales > 0"), horizon=4, **WEEKLY), "test")
     assert test["wape"] < test["baseline_wape"]
+
+
+@pytest.mark.parametrize("ago", [1, 4, 50])
+def test_one_bulk_order_is_neither_a_level_nor_a_season(fit, ago):
+    sales = noisy(100, 110)
+    sales[-ago] = 5000
+    found = forecasts(fit(table(weeks(110), a=sales), horizon=4, **WEEKLY))
+    assert found["predicted"].tolist() == pytest.approx([100] * 4, rel=0.1)
+
+
+def test_a_spike_that_comes_every_year_is_a_season(fit):
+    sales = noisy(np.where(np.arange(114) % 52 == 7, 1000, 100), 114)
+    found = forecasts(fit(table(weeks(110), a=sales[:110]), horizon=4, **WEEKLY))
+    assert found["predicted"].tolist() == pytest.approx(sales[110:], rel=0.15)

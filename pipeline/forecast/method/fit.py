@@ -24,6 +24,7 @@ from pipeline.forecast.method.seasons import (
     weekday_factors,
 )
 from pipeline.forecast.method.smoothing import decayed_sums, ratio, weighted_mean
+from pipeline.forecast.method.spikes import WithoutSpikes
 from pipeline.linalg.arrays import Floats, Ints, Mask
 from pipeline.model.prediction import Prediction
 
@@ -73,7 +74,10 @@ def fit_panel(panel: Panel, *, with_past: bool = False) -> PanelFit:
 
     is_open = ~closed_days(sales, is_known, calendar)
     known = (is_known & is_open[:, :history]).astype(np.float64)
-    effects, seasons = _effects_and_seasons(panel, sales, known)
+    effects = _first_effects(panel, sales, known)
+    cleaned = WithoutSpikes.of(sales, known * effects.factors()[:, :history], calendar)
+    effects, seasons = _effects_and_seasons(effects, cleaned.for_seasons, known, calendar)
+    sales = cleaned.for_levels
     factors = seasons.factors * (effects.factors() * is_open)
     typical = np.average(factors, axis=0, weights=seasons.priors)
     steps = step_factors(sales, known * typical[:, :history], calendar)
@@ -135,20 +139,26 @@ def _lift(sales: Floats) -> Floats:
     return np.where(is_signed, np.ptp(sales, axis=1, keepdims=True) - 2 * sales.min(1, keepdims=True), 0.0)
 
 
-def _effects_and_seasons(panel: Panel, sales: Floats, known: Floats) -> tuple[KnownEffects, Seasons]:
-    """Each is learned with the other taken out, in turn."""
+def _first_effects(panel: Panel, sales: Floats, known: Floats) -> KnownEffects:
+    """The effects of inputs and holidays, before any season but the week's is known."""
     calendar = panel.calendar
-    past = slice(calendar.history)
     effects = KnownEffects.none_yet(panel)
     if not effects:
-        return effects, learn_seasons(sales, known, calendar)
+        return effects
     exposure = known
     if has_weekly_cycle(calendar):
-        exposure = known * weekday_factors(sales, known, calendar)[0][:, past]
-    effects = learn_effects(effects, sales, exposure, calendar, across_years=False)
+        exposure = known * weekday_factors(sales, known, calendar)[0][:, : calendar.history]
+    return learn_effects(effects, sales, exposure, calendar, across_years=False)
+
+
+def _effects_and_seasons(
+    effects: KnownEffects, sales: Floats, known: Floats, calendar: Calendar
+) -> tuple[KnownEffects, Seasons]:
+    """Each is learned with the other taken out, in turn."""
+    past = slice(calendar.history)
     seasons = learn_seasons(sales, known * effects.factors()[:, past], calendar)
     # Among days, the level of the month around an effect already holds the time of the year.
-    if calendar.grain != "day" and has_yearly_cycle(calendar):
+    if effects and calendar.grain != "day" and has_yearly_cycle(calendar):
         exposure = known * seasons.factors[seasons.names.index("full season")][:, past]
         effects = learn_effects(effects, sales, exposure, calendar, across_years=True)
         seasons = learn_seasons(sales, known * effects.factors()[:, past], calendar)
