@@ -11,9 +11,9 @@ from pipeline.forecast.method.panel import Calendar, Panel
 from pipeline.forecast.method.smoothing import ratio
 from pipeline.linalg.arrays import Floats, Ints
 from pipeline.model.prediction import Prediction, SegmentCentres
+from pipeline.prepare.timeline import BACKTESTS
 from pipeline.score.error_sums import ErrorSums
 
-ORIGINS = 4
 # The recent mean is of so many periods.
 RECENT_PERIODS = {"day": 56, "week": 8, "month": 3, "quarter": 4}
 
@@ -31,9 +31,9 @@ class Windows:
     def rolling(cls, calendar: Calendar) -> Self:
         """The last whole horizons, back to back. They overlap where that would take over half the history."""
         history = calendar.history
-        first = max(history - ORIGINS * calendar.horizon, (history + 1) // 2)
+        first = max(history - BACKTESTS * calendar.horizon, (history + 1) // 2)
         last = max(history - calendar.horizon, (first + history - 1) // 2)
-        origins = np.unique(np.linspace(first, last, ORIGINS).round().astype(int))
+        origins = np.unique(np.linspace(first, last, BACKTESTS).round().astype(int))
         return cls(tuple(origins.tolist()), min(calendar.horizon, history - first), history, is_rolling=True)
 
     @classmethod

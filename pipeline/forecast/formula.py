@@ -69,6 +69,8 @@ def evaluate(
         evaluation.summary,
         test=test.description,
         baseline=test.baseline,
+        # After a search, the plain model is measured on one split, which is no match for backtests.
+        plain=None,
         forecast=forecast_summary(test, scored.horizon),
     )
     return replace(evaluation, summary=summary)

@@ -21,6 +21,8 @@ _YEAR_DAYS = 364
 MONDAY = -3
 _LAST_DAY = np.datetime64("9999-12-31").astype(np.int64)
 _EVERY_DAY = "1111111"
+# A forecast is tested from so many origins.
+BACKTESTS = 4
 
 
 def month_of(days: Ints) -> Ints:
@@ -124,9 +126,9 @@ class Timeline:
     def test_start(self, job: Job, date_format: str | None) -> float:
         if not job.test_from:
             count = len(self.periods)
-            return float(
-                self.periods[-(job.horizon if 0 < job.horizon <= count / 2 else max(round(count / 5), 1))]
-            )
+            # A search must not see the periods of a forecast's backtests.
+            held = min(BACKTESTS * job.horizon, count // 2) if job.horizon else max(round(count / 5), 1)
+            return float(self.periods[-held])
         start = read_moment("--test-from", job.test_from, date_format)
         if not self.periods[0] < start <= self.periods[-1]:
             purpose = "fit" if start <= self.periods[0] else "test"
