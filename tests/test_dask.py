@@ -114,7 +114,9 @@ def assert_same_results(db, order):
         assert len(here)
         if view == "coefficients":
             np.testing.assert_allclose(there["estimate"], here["estimate"], rtol=1e-12, atol=0)
-            np.testing.assert_allclose(there["std_error"], here["std_error"], rtol=1e-12, atol=0)
+            np.testing.assert_allclose(
+                there["std_error"].astype(float), here["std_error"].astype(float), rtol=1e-12, atol=0
+            )
         pd.testing.assert_frame_equal(here, there, rtol=1e-9, atol=1e-9)
 
 

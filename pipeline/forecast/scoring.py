@@ -82,7 +82,7 @@ class _HistoryScorer:
         notes: Causes = {}
         flag(notes, f"{self.grid.time} is NULL", undated)
         flag(notes, OUTSIDE, ~is_past & ~undated)
-        flag(notes, "no earlier period to forecast from", is_past & np.isnan(value))
+        flag(notes, "a series' first period has no prediction", is_past & np.isnan(value))
         unfit: Causes = {}
         flag(unfit, f"{self.grid.time} is NULL", undated)
         flag(unfit, f"{self.target} is NULL", np.isnan(actual))

@@ -110,7 +110,7 @@ def test_the_band_of_the_total_follows_how_far_errors_go_together(fit, together,
 def test_a_past_period_has_the_forecast_from_the_period_before(fit):
     result = fit(table(weeks(30), a=[100] * 29 + [900]), time="day", horizon=1)
     past = rows_of(result, "fitted")
-    assert past["note"][0] == "no earlier period to forecast from"
+    assert past["note"][0] == "a series' first period has no prediction"
     assert past["predicted"][1:].tolist() == pytest.approx([100] * 29, rel=0.02)
 
 
