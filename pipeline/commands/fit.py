@@ -25,7 +25,7 @@ from pipeline.results.figures import ResultTables
 from pipeline.results.layout import PUBLIC, public_names
 from pipeline.score.predictions import FORECAST, SCORED, Predictions, carried_field
 
-_NEED_A_DATABASE = ("table", "query", "keep_runs", "force")
+_NEED_A_DATABASE = ("table", "query", "store", "keep_runs", "force")
 
 
 @dataclass(frozen=True, kw_only=True)

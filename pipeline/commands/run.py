@@ -8,7 +8,7 @@ from pipeline.commands.methods import method_for
 from pipeline.dataset.spool import Spool
 from pipeline.evaluate.drift import DriftProfile
 from pipeline.evaluate.evaluation import Evaluation
-from pipeline.explanation.effects import with_drivers
+from pipeline.explanation.drivers import with_drivers
 from pipeline.extract.scan import extract
 from pipeline.extract.source import reflect
 from pipeline.fitting.choose import choose_terms

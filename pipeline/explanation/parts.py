@@ -14,6 +14,7 @@ from pipeline.explanation.predictor import InputSet, Predictor
 from pipeline.explanation.sampling import draw_rows, evenly, mixed, stacked
 from pipeline.formatting import count
 from pipeline.linalg.arrays import Floats, Ints
+from pipeline.model.inputs import flag
 from pipeline.score.predictions import note_column
 
 MAX_ROWS = 1_000
@@ -24,6 +25,9 @@ SEGMENT_POOL_ROWS = 400
 # Up to this many inputs, every coalition is valued, and so a floor is shared out among the inputs too.
 MAX_ENUMERATED = 12
 FLOOR_PART = "(floor)"
+# Under a log target, parts this many times the base and the prediction together get a note.
+_CANCELLING_RATIO = 2
+CANCELLING = "large parts cancel out, since these inputs go together in the data, so read them as one"
 # For a log target with more inputs. It allows any tree of interactions among 50 inputs.
 MAX_PRODUCT_STEPS = 5_000
 # A cell is one input of one row that is predicted. A step of `shapley.of_product` costs about as much as 50.
@@ -90,9 +94,12 @@ class Explainer:
         ):
             lift = np.where(predicted == predictor.model.floor, predicted - values.sum(axis=0), 0.0)
             parts[FLOOR_PART] = np.where(np.isnan(predicted), np.nan, lift)
+        causes = dict(linearised.notes)
+        usual = np.abs(values[0]) + np.abs(predicted) if predictor.is_log else np.inf
+        flag(causes, CANCELLING, np.abs(values[1:]).max(axis=0, initial=0) > _CANCELLING_RATIO * usual)
         background_rows = f"{'up to ' if predictor.segments.by else ''}{count(largest, 'row')}"
         source = "the row's own segment" if predictor.segments.by else others.columns.owner
-        notes = pl.DataFrame({"predicted": predicted}).with_columns(note=note_column(linearised.notes))
+        notes = pl.DataFrame({"predicted": predicted}).with_columns(note=note_column(causes))
         return Explanation(
             target=predictor.target,
             keys=pl.DataFrame([batch.raw(name).alias(name) for name in shown]),

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from pipeline.dataset.rows import Batch
 from pipeline.explanation.predictor import Gradient, InputSet, Linearised, Predictor, SparseSums
-from pipeline.explanation.sandwich import Sandwich, from_document
+from pipeline.explanation.sandwich import Sandwich
 from pipeline.formula.binding import Formula
 from pipeline.formula.terms import Term
 from pipeline.linalg.arrays import Floats, Ints, run_starts
@@ -33,16 +33,16 @@ class RegressionPredictor(Predictor):
     why_no_interval: str | None = None
 
     @classmethod
-    def of(cls, model: Model, covariance: Mapping[str, Any] | None, *, robust: bool, penalised: bool) -> Self:
-        """`covariance` is the document of that name, which a run with `robust` errors has."""
+    def of(cls, model: Model, sandwiches: PerFit[Sandwich] | None, *, robust: bool, penalised: bool) -> Self:
+        """A run with `robust` errors has `sandwiches`, unless an older version made it."""
         if penalised:
             return cls(
                 model, why_no_interval="There is no interval, since a --ridge fit has no standard errors."
             )
-        if robust and not covariance:
+        if robust and not sandwiches:
             reason = "There is no interval, since an older version fitted this model. Run it again."
             return cls(model, why_no_interval=reason)
-        return cls(model, from_document(covariance) if covariance else None)
+        return cls(model, sandwiches)
 
     @property
     def encoder(self) -> Encoder:

@@ -81,9 +81,10 @@ def _merged(quota: Ints, first: _Drawn, second: _Drawn) -> _Drawn:
 
 def mixed(batch: Batch, rows: Ints, donors: Mapping[str, Ints] = {}) -> Batch:
     """The batch's `rows`, but with each column in `donors` taken from the rows that are listed for it."""
-    return Batch(
-        batch.columns, frame_of(batch.raw(c.name).gather(donors.get(c.name, rows)) for c in batch.columns)
-    )
+    # polars takes its own index type without a query plan, which would cost more than the rows do.
+    own = pl.Series(rows, dtype=pl.UInt32)
+    places = {name: pl.Series(others, dtype=pl.UInt32) for name, others in donors.items()}
+    return Batch(batch.columns, frame_of(batch.raw(c.name)[places.get(c.name, own)] for c in batch.columns))
 
 
 def stacked(names: Sequence[str], batches: Sequence[Batch]) -> Batch:

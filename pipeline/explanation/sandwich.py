@@ -1,6 +1,7 @@
 """A fit's robust or clustered covariance, kept with the run so that a what-if can use it later."""
 
 import base64
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -10,6 +11,7 @@ import numpy as np
 from pipeline.evaluate.inference import Inference
 from pipeline.linalg.arrays import Floats
 from pipeline.model.per_fit import PerFit
+from pipeline.model.stored import read_array
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +41,7 @@ def to_document(sandwiches: PerFit[Sandwich]) -> dict[str, Any]:
 
     def of_fit(sandwich: Sandwich) -> dict[str, Any]:
         return {
-            "scores": _packed(sandwich.scores),
+            "scores_triangle": _packed(_triangle(sandwich.scores)),
             "cell_squares": _packed(sandwich.cell_squares),
             "cell_scores": _packed(sandwich.cell_scores),
             "correction": _packed(sandwich.correction),
@@ -53,7 +55,7 @@ def to_document(sandwiches: PerFit[Sandwich]) -> dict[str, Any]:
 def from_document(document: Mapping[str, Any]) -> PerFit[Sandwich]:
     def of_fit(stored: Mapping[str, Any]) -> Sandwich:
         return Sandwich(
-            scores=_unpacked(stored["scores"]),
+            scores=_symmetric(_unpacked(stored["scores_triangle"])),
             cell_squares=_unpacked(stored["cell_squares"]),
             cell_scores=_unpacked(stored["cell_scores"]),
             correction=_unpacked(stored["correction"]),
@@ -63,9 +65,26 @@ def from_document(document: Mapping[str, Any]) -> PerFit[Sandwich]:
     return PerFit(document["pooled"], document["segmented"]).map(of_fit)
 
 
+def _triangle(matrices: Floats) -> Floats:
+    rows, columns = np.triu_indices(matrices.shape[1])
+    return matrices[:, rows, columns]
+
+
+def _symmetric(triangles: Floats) -> Floats:
+    # A triangle of this width has width · (width + 1) / 2 entries.
+    width = math.isqrt(2 * triangles.shape[1])
+    rows, columns = np.triu_indices(width)
+    matrices = np.empty((len(triangles), width, width))
+    matrices[:, rows, columns] = matrices[:, columns, rows] = triangles
+    return matrices
+
+
 def _packed(array: Floats) -> dict[str, Any]:
-    return {"shape": list(array.shape), "doubles": base64.b64encode(array.astype("<f8").tobytes()).decode()}
+    return {
+        "shape": list(array.shape),
+        "doubles": base64.b64encode(np.ascontiguousarray(array, "<f8").ravel().data).decode(),
+    }
 
 
 def _unpacked(stored: Mapping[str, Any]) -> Floats:
-    return np.frombuffer(base64.b64decode(stored["doubles"]), "<f8").reshape(stored["shape"])
+    return read_array(stored["doubles"], *stored["shape"])

@@ -110,7 +110,8 @@ def _table(
     """One change by a percentage also has an elasticity: log(after / before) / log(1 + that percentage)."""
     difference, log_ratio = contrast.difference(predictor), contrast.log_ratio(predictor)
     first = changes[0]
-    log_factor = np.log(float(first.amount)) if len(changes) == 1 and first.how == "times" else np.nan
+    is_scaling = len(changes) == 1 and first.how == "times" and first.amount != 0
+    log_factor = np.log(float(first.amount)) if is_scaling else np.nan
     figures = {
         "before": contrast.before.value,
         "after": contrast.after.value,

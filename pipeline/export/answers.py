@@ -117,7 +117,8 @@ def scenario_text(name: str, scenario: Scenario) -> str:
         "95% interval",
         "percent",
     ]
-    lines = [[*head, "elasticity"], *map(_group_cells, rows.iter_rows(named=True))]
+    amounts = aligned(rows.select("before", "after", "change", "change_low", "change_high").rows())
+    lines = [[*head, "elasticity"], *map(_group_cells, rows.iter_rows(named=True), amounts)]
     if not rows["elasticity"].count():
         lines = [line[:-1] for line in lines]
     changes = " and ".join(short(change) for change in scenario.changes)
@@ -132,15 +133,15 @@ def scenario_text(name: str, scenario: Scenario) -> str:
     return _paragraphs(totals, [wrapped(remark) for remark in scenario.remarks])
 
 
-def _group_cells(row: Mapping[str, Any]) -> list[str]:
-    change, low, high = (_signed(number(row[name])) for name in ("change", "change_low", "change_high"))
+def _group_cells(row: Mapping[str, Any], amounts: Sequence[str]) -> list[str]:
+    before, after, change, low, high = amounts
     return [
         short(row["group"], 30),
         f"{row['rows']:,}",
-        number(row["before"], 4),
-        number(row["after"], 4),
-        change,
-        NO_VALUE if row["change_low"] is None else f"{low} to {high}",
+        before,
+        after,
+        _signed(change),
+        NO_VALUE if row["change_low"] is None else f"{_signed(low)} to {_signed(high)}",
         NO_VALUE if row["percent"] is None else f"{row['percent']:+z.1f}%",
         NO_VALUE if row["elasticity"] is None else f"{row['elasticity']:z.2f}",
     ]

@@ -4,7 +4,7 @@ import pytest
 import statsmodels.formula.api as smf
 
 import pipeline
-from pipeline.explanation import drivers
+from pipeline.explanation.drivers import sample
 from tests.explanation.tables import ELASTICITIES, brands
 
 
@@ -94,6 +94,29 @@ def test_fixed_effects_come_last_and_take_along_what_they_decide():
     assert "category" in described(result)["product"]["sentence"]
 
 
+def test_a_steep_slope_over_a_narrow_range_of_prices_does_not_decide_the_effects():
+    frame = brands(1000)
+    narrow = pd.DataFrame({"brand": "odd", "price": np.linspace(0.99, 1.01, 20)})
+    narrow["units"] = 100 * narrow["price"] ** 40
+    both = pd.concat([frame, narrow], ignore_index=True)[["brand", "price", "units"]]
+    result = pipeline.fit(both, formula="log(units) ~ log(price) * brand")
+    assert result.drivers["effect"].max() < both["units"].std()
+
+
+@pytest.mark.parametrize("products", [2, 4, 3000])
+def test_a_price_is_varied_within_its_products_range(products):
+    random = np.random.default_rng(0)
+    product = np.arange(24_000) % products
+    relative = random.uniform(0.8, 1.2, len(product))
+    frame = pd.DataFrame({"product": product, "price": np.geomspace(1, 300, products)[product] * relative})
+    frame["units"] = 100 / relative**2
+    result = pipeline.fit(frame, formula="log(units) ~ log(price) + C(product)")
+    effect = result.drivers.set_index("input")["effect"]
+    within = frame["units"] - frame.groupby("product")["units"].transform("mean")
+    assert effect["price"] == pytest.approx(within.abs().mean(), rel=0.08)
+    assert effect["product"] < 0.6 * effect["price"]
+
+
 def test_sentences():
     random = np.random.default_rng(0)
     frame = pd.DataFrame(
@@ -116,7 +139,7 @@ def test_sentences():
 
 
 def test_only_the_largest_segments_have_their_own(monkeypatch):
-    monkeypatch.setattr(drivers, "MAX_SEGMENTS", 5)
+    monkeypatch.setattr(sample, "MAX_SEGMENTS", 5)
     frame = brands(3000)
     found = pipeline.fit(frame, formula="units ~ price + brand", by="store").drivers
     sizes = frame["store"].value_counts()

@@ -5,7 +5,7 @@ import statsmodels.formula.api as smf
 from scipy import stats
 
 import pipeline
-from pipeline.explanation import effects
+from pipeline.explanation.drivers import effects
 from tests.explanation.tables import ELASTICITIES, brands, weekly_plan
 
 LOG_LOG = "log(units) ~ log(price) * brand"

@@ -144,9 +144,16 @@ def _read(first: Subject, second: Subject) -> list[_Side]:
 
 def _identity(first: _Side, second: _Side) -> Sequence[str]:
     """A key of both, or else every column that both have read."""
-    if first.plan.key and first.plan.key == second.plan.key:
-        return first.plan.key
-    return [column.name for column in first.rows.columns if second.rows.columns.get(column.name)]
+    ours, theirs = first.rows.columns, second.rows.columns
+    has_key = first.plan.key and first.plan.key == second.plan.key
+    names = first.plan.key if has_key else [column.name for column in ours if theirs.get(column.name)]
+    for name in names:
+        if ours[name].storage != theirs[name].storage:
+            raise InputError(
+                f"{first.subject.name} and {second.subject.name} cannot be compared: "
+                f"their rows are matched by {name}, which has another type in each source."
+            )
+    return names
 
 
 def _by_leaving_one_out(plan: Plan, matching: _Matching) -> pl.DataFrame:

@@ -15,6 +15,7 @@ from pipeline.dataset.columns import Columns
 from pipeline.dataset.rows import Dataset
 from pipeline.dataset.spool import Spool
 from pipeline.db.database import Database
+from pipeline.explanation import sandwich
 from pipeline.explanation.forecast import ForecastPredictor
 from pipeline.explanation.predictor import Predictor
 from pipeline.explanation.regression import RegressionPredictor
@@ -95,7 +96,8 @@ class Subject:
             return self.predictor
         robust = self.job.std_errors != "classic"
         covariance = self.covariance() if robust else None
-        return RegressionPredictor.of(self.model, covariance, robust=robust, penalised=bool(self.job.ridge))
+        sandwiches = sandwich.from_document(covariance) if covariance else None
+        return RegressionPredictor.of(self.model, sandwiches, robust=robust, penalised=bool(self.job.ridge))
 
 
 def predictor_of(model: AnyModel) -> Predictor:

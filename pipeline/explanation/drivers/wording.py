@@ -57,6 +57,7 @@ class Effect:
     groups: int = 0
     measure: str | None = None  # of the slopes: units, percent or elasticity
     step: str | None = None  # the change that they are of, in words
+    goes_both_ways: bool = False  # whether that change raises many predictions and lowers many
     slopes: Sequence[Slope] = ()
     curves: Sequence[EffectCurve] = ()
 
@@ -68,6 +69,9 @@ def sentence(effect: Effect, target: str, is_log: bool) -> str:
         words = _of_number(effect, overall, name, target)
     elif effect.kind == "category" and overall and len(overall.x) > 1:
         words = _of_levels(overall, name, target, is_log)
+    elif effect.kind == "date" and overall and len(overall.x) > 1:
+        highest, lowest = overall.x[int(overall.y.value.argmax())], overall.x[int(overall.y.value.argmin())]
+        words = f"By {name}, {target} is highest at times like {highest}, and lowest at times like {lowest}."
     else:
         words = f"{name} moves {target} by {number(effect.size)} on average, up or down."
     if effect.by and not effect.slopes:
@@ -88,7 +92,7 @@ def _of_number(effect: Effect, curve: EffectCurve | None, name: str, target: str
     if curve and not groups and (turn := _turn(curve, name, target)):
         return turn
     if overall.low < 0 < overall.high and not groups:
-        return f"{name} has no clear effect on {target}."
+        return f"{name} has no clear {'direction of ' if effect.goes_both_ways else ''}effect on {target}."
     side = "higher" if overall.value > 0 else "lower"
     if effect.measure == "elasticity":
         change = f"{percent(abs(1.1**overall.value - 1), 1)} {side} (elasticity {overall.value:z.2f})"
@@ -96,12 +100,15 @@ def _of_number(effect: Effect, curve: EffectCurve | None, name: str, target: str
         change = f"{number(abs(overall.value))}% {side}"
     else:
         change = f"{number(abs(overall.value))} {side}"
-    words = f"With {effect.step}, {target} is {change}."
+    hedge = f" on average, but not {side} for every row" if effect.goes_both_ways else ""
+    words = f"With {effect.step}, {target} is {change}{hedge}."
     if not groups:
         return words
     named = sorted(groups[:NAMED_GROUPS], key=lambda slope: slope.value)
-    figures = ", ".join(f"{short(slope.group, 30)} {_figure(slope.value, effect.measure)}" for slope in named)
-    which = f" (the {len(named)} largest of {effect.groups:,})" if effect.groups > len(named) else ""
+    # A figure straight after a label such as 12 would read as part of it.
+    layout = "{} ({})" if any(str(slope.group)[-1:].isdigit() for slope in named) else "{} {}"
+    figures = ", ".join(layout.format(short(s.group, 30), _figure(s.value, effect.measure)) for s in named)
+    which = f" (the {len(named)} commonest of {effect.groups:,})" if effect.groups > len(named) else ""
     lead = "Elasticity by" if effect.measure == "elasticity" else "By"
     return f"{words} {lead} {short(effect.by, 40)}{which}: {figures}."
 

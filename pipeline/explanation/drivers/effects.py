@@ -2,25 +2,21 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from pipeline.evaluate.evaluation import Evaluation
-from pipeline.explanation import sandwich, wording
 from pipeline.explanation.changes import Change, with_changes
-from pipeline.explanation.drivers import DriverSample, find_drivers
+from pipeline.explanation.drivers import wording
+from pipeline.explanation.drivers.sample import DriverSample
+from pipeline.explanation.drivers.wording import Effect, EffectCurve, Slope
 from pipeline.explanation.predictor import Linearised
-from pipeline.explanation.regression import RegressionPredictor
 from pipeline.explanation.sampling import evenly, mixed
 from pipeline.explanation.totals import Band, Contrast, Totals
-from pipeline.explanation.wording import Effect, EffectCurve, Slope
 from pipeline.formatting import short
 from pipeline.linalg.arrays import Floats, Ints
-from pipeline.model.model import Model
-from pipeline.prepare.plan import Plan
 
 MAIN_DRIVERS = 8
 MIN_IMPORTANCE = 0.005
@@ -35,6 +31,8 @@ CURVE_ROWS = 40
 CURVE_POINTS = 16
 CURVE_LEVELS = 50
 TEN_PERCENT_MORE = 1.1
+# A slope needs a caveat if the moves against it come to this share of those with it.
+BOTH_WAYS_RATIO = 0.25
 
 
 @dataclass(frozen=True)
@@ -45,20 +43,6 @@ class _Grouping:
     labels: Sequence[str]
     group: Ints
     shown: Sequence[int]  # the groups to tell of
-
-
-def with_drivers(evaluation: Evaluation, model: Model, plan: Plan) -> Evaluation:
-    """With the drivers, the "effects" document, and under robust errors the "covariance" document."""
-    documents, drivers = dict(evaluation.documents), evaluation.drivers
-    if plan.spec.robust and evaluation.inferences:
-        documents["covariance"] = sandwich.to_document(evaluation.inferences.map(sandwich.Sandwich.of))
-    predictor = RegressionPredictor.of(
-        model, documents.get("covariance"), robust=plan.spec.robust, penalised=bool(plan.spec.ridge)
-    )
-    if predictor.inputs and (sample := DriverSample.of(predictor, plan)).batch.height:
-        drivers = find_drivers(sample)
-        documents["effects"] = describe_effects(sample, drivers)
-    return replace(evaluation, drivers=drivers, documents=documents)
 
 
 def describe_effects(sample: DriverSample, drivers: pl.DataFrame) -> dict[str, Any]:
@@ -98,7 +82,8 @@ def _effect(
     sample: DriverSample, name: str, size: float, by_importance: Sequence[str], as_they_are: Linearised
 ) -> Effect:
     predictor = sample.predictor
-    nested = sorted(sample.moving_with(name) - {name})
+    others = sorted(sample.moving_with(name) - {name})
+    nested = [f"its range of {other}" if other in sample.tied_to else other for other in others]
     if name in sample.fixed_effects:
         return Effect(input=name, kind="fixed effects", size=size, nested=nested)
     grouping = _grouping(sample, name, by_importance)
@@ -143,15 +128,23 @@ def _effect(
         groups=len(grouping.labels),
         measure=measure,
         step=step,
+        goes_both_ways=_goes_both_ways(after.prediction.value - before.prediction.value),
         slopes=slopes,
         curves=curves,
     )
 
 
+def _goes_both_ways(moves: Floats) -> bool:
+    up, down = moves[moves > 0].sum(), -moves[moves < 0].sum()
+    return bool(min(up, down) > BOTH_WAYS_RATIO * max(up, down))
+
+
 def _round_step(values: Floats) -> float:
     """The power of ten below the input's standard deviation; at least 1 for whole numbers."""
     known = values[~np.isnan(values)]
-    step = 10.0 ** math.floor(math.log10(known.std() or 1.0))
+    # A stray value can make the standard deviation as large as it likes.
+    spread = min(known.std(), np.ptp(np.quantile(known, [0.05, 0.95])) or np.inf)
+    step = 10.0 ** math.floor(math.log10(spread or 1.0))
     return max(step, 1.0) if (known % 1 == 0).all() else step
 
 
@@ -180,7 +173,10 @@ def _grouping(sample: DriverSample, name: str, by_importance: Sequence[str]) -> 
     else:
         return _Grouping(None, [""], np.zeros(sample.batch.height, np.int64), [])
     sizes = np.bincount(group, sample.weight)
-    largest = np.argsort(-sizes.round(), kind="stable")[: min(MAX_SLOPES, np.count_nonzero(sizes))]
+    # Of groups with as many rows, those with higher predictions count as larger.
+    largest = np.lexsort((-np.bincount(group, sample.response), -sizes.round()))[
+        : min(MAX_SLOPES, np.count_nonzero(sizes))
+    ]
     return _Grouping(by, labels, group, largest.tolist())
 
 
@@ -202,10 +198,12 @@ def _slopes(
 
 
 def _curves(sample: DriverSample, name: str, kind: str, grouping: _Grouping) -> list[EffectCurve]:
-    """First that of all rows, except under --by, where one segment's values may mean nothing in another."""
-    members: dict[str | None, Ints] = (
-        {} if sample.predictor.segments.by else {None: np.arange(sample.batch.height)}
-    )
+    """One for each of the largest groups, after one of all rows if there are no groups.
+
+    The sentence for a category or a date needs that curve in any case, but segments have none in common.
+    """
+    has_overall = not grouping.by or (kind != "number" and not sample.predictor.segments.by)
+    members: dict[str | None, Ints] = {None: np.arange(sample.batch.height)} if has_overall else {}
     for group in sorted(grouping.shown[:MAX_CURVES]):
         members[grouping.labels[group]] = np.flatnonzero(grouping.group == group)
     points = {label: _points(sample, name, kind, rows) for label, rows in members.items()}
@@ -213,10 +211,12 @@ def _curves(sample: DriverSample, name: str, kind: str, grouping: _Grouping) -> 
     for label, rows in members.items():
         typical = rows[np.argsort(sample.response[rows], kind="stable")][evenly(len(rows), CURVE_ROWS)]
         own.append(np.tile(typical, len(points[label])))
-        donors.append(np.repeat(points[label], len(typical)))
+        donors += [np.resize(_alike(sample, name, rows, point), len(typical)) for point in points[label]]
         sizes += [len(typical)] * len(points[label])
     changed = mixed(
-        sample.batch, np.concatenate(own), dict.fromkeys(sample.moving_with(name), np.concatenate(donors))
+        sample.batch,
+        np.concatenate(own),
+        dict.fromkeys(sample.moving_with(name), np.concatenate(donors or own)),
     )
     linearised, point = sample.predictor.linearise(changed), np.repeat(np.arange(len(sizes)), sizes)
     weight = np.isfinite(linearised.prediction.value).astype(float)
@@ -231,6 +231,15 @@ def _curves(sample: DriverSample, name: str, kind: str, grouping: _Grouping) -> 
         )
         first += len(rows)
     return [curve for curve in curves if curve.x]
+
+
+def _alike(sample: DriverSample, name: str, rows: Ints, point: int) -> Ints:
+    """Rows with this one's value of the input, spread evenly over a number that is tied to the input."""
+    alike = rows[sample.ranks[name][rows] == sample.ranks[name][point]]
+    if number := next((number for number, factor in sample.tied_to.items() if factor == name), None):
+        alike = alike[np.argsort(sample.ranks[number][alike], kind="stable")]
+    # The sample's own order is random, and so pairs them fairly with the rows that they are given to.
+    return np.sort(alike[evenly(len(alike), CURVE_ROWS)])
 
 
 def _points(sample: DriverSample, name: str, kind: str, rows: Ints) -> Ints:
