@@ -18,7 +18,8 @@ Try these in {client}:
   SELECT * FROM retails_predictions LIMIT 5;
   SELECT split, mse, rmse, baseline_rmse FROM retails_metrics;
 Then:
-  pipeline run --table retails --search{db}
+  pipeline whatif retails --set quantity=+1 --by category{db}
+  pipeline run --table retails --name weekly --time invoice_date --every week --horizon 8{db}
   pipeline report retails -o report.html{db}"""
 
 

@@ -18,7 +18,8 @@ def test_the_demo_needs_nothing_and_its_advice_runs(cli):
     suggested = re.findall(r"SELECT .*;", outcome.out)
     assert [len(db.rows(query)) for query in suggested] == [5, 2]
     assert (cli("demo").status, statuses(db)) == (0, ["published", "unchanged"])
-    assert [cli(*line.split()).status for line in re.findall(r"(?m)^  pipeline (.*)", outcome.out)] == [0, 0]
+    commands = re.findall(r"(?m)^  pipeline (.*)", outcome.out)
+    assert [cli(*line.split()).status for line in commands] == [0, 0, 0]
 
 
 def test_the_demo_leaves_a_users_table_alone(db, cli):
