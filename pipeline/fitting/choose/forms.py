@@ -24,6 +24,8 @@ MIN_ROWS_PER_LEVEL = 8
 MAX_LONE_VALUES = 3
 # A square is tried only on a number with more values than this; with fewer, it is as good as a category.
 MIN_SQUARED_LEVELS = 10
+# A logarithm is tried on a skewed number, and on one whose highest value is this many times its lowest.
+MIN_LOG_RANGE = 2
 
 
 @dataclass(frozen=True)
@@ -114,10 +116,11 @@ def forms_of(number: Input) -> list[Form]:
     forms = [Form(number)]
     if number.categorical or number.rigid or levels <= 2:
         return forms
-    if number.is_skewed:
-        if number.lowest >= 0:
-            forms.append(Form(number, "log" if number.lowest > 0 else "log1p"))
-    elif levels > MIN_SQUARED_LEVELS and number.remoteness.max() < OUTLYING_WIDTHS:
+    if number.lowest > 0 and (number.is_skewed or number.distinct[-1] > MIN_LOG_RANGE * number.distinct[0]):
+        forms.append(Form(number, "log"))
+    elif number.lowest == 0 and number.is_skewed:
+        forms.append(Form(number, "log1p"))
+    if not number.is_skewed and levels > MIN_SQUARED_LEVELS and number.remoteness.max() < OUTLYING_WIDTHS:
         forms.append(Form(number, "poly"))
     forms += [Form(number, "spline", count) for count in SPLINE_KNOTS[1:] if count + 2 < levels]
     if may_be_category(number):

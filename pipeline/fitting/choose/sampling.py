@@ -26,6 +26,9 @@ MAX_DATES = 3
 TRENDING_CORRELATION = 0.9
 # A value this remote is wild in any segment.
 _WILD_WIDTHS = 100
+# A column holds measurements if it has this many values, and they are over this share of its distinct rows.
+_FEWEST_MEASUREMENTS = 50
+_MEASURED_SHARE = 0.8
 
 
 def draw_sample(plan: Plan, formula: Formula, split: Split) -> Sample | None:
@@ -49,7 +52,8 @@ def draw_sample(plan: Plan, formula: Formula, split: Split) -> Sample | None:
     ):
         return None
     is_random = np.arange(batch.height) < len(random.places)
-    drawn = _evenly(usable & is_random & split.train(batch), encoded.segment, encoder.design.width)
+    drawn = _once_each(usable & is_random & split.train(batch), encoded)
+    drawn = _evenly(drawn, encoded.segment, encoder.design.width)
     if not drawn.any():
         return None
     outlying = usable & ~drawn & np.isin(np.concatenate([random.places, further]), found.places)
@@ -72,6 +76,24 @@ def draw_sample(plan: Plan, formula: Formula, split: Split) -> Sample | None:
         level=data.level,
         given=columns[given],
     )
+
+
+def _once_each(drawn: Mask, encoded: EncodedBatch) -> Mask:
+    """Without copies of a row, as a join makes them: leaving one out would not hide it from the fit.
+
+    Rows are taken for copies only where the target and some input are measurements, which seldom coincide.
+    """
+    rows, target = np.flatnonzero(drawn), encoded.inputs.actual
+    targets, first = np.unique(target[rows], return_index=True)
+    if not _FEWEST_MEASUREMENTS <= len(targets) <= _MEASURED_SHARE * len(rows):
+        return drawn
+    numbers = list(encoded.inputs.numbers.values())
+    if not any(len(np.unique(values[rows[first]])) > _MEASURED_SHARE * len(targets) for values in numbers):
+        return drawn
+    values = np.column_stack([target, encoded.segment, *numbers])[rows]
+    distinct = rows[np.unique(values, axis=0, return_index=True)[1]]
+    is_measured = len(targets) > _MEASURED_SHARE * len(distinct)
+    return np.isin(np.arange(len(drawn)), distinct) if is_measured else drawn
 
 
 def _evenly(drawn: Mask, segment: Ints, width: int) -> Mask:

@@ -64,8 +64,8 @@ def select(sample: Sample, *, floor: float | None, may_rescale: bool, max_width:
         logged = searched(Regression.of(basis, response_on(sample, logarithm), plain.terms))
         if _is_better_logged(logged, logarithm, best, start, floor):
             best, scale = logged, logarithm
-    is_crowded = basis.height < start.rank * CROWDED_ROWS_PER_COLUMN and start.width <= MAX_CROWDED_WIDTH
-    if best is not start or is_crowded:
+    has_spare_terms = start.is_exact or basis.height < start.rank * CROWDED_ROWS_PER_COLUMN
+    if best is not start or (has_spare_terms and start.width <= MAX_CROWDED_WIDTH):
         best = Pruning(best, screen, work=TIDYING_WORK).run()
     best = without_runaways(best, scale, floor, work=TIDYING_WORK)
     chosen = Selection(scale=scale, terms=best.terms)
@@ -103,7 +103,7 @@ def _withstanding_outliers(
     errors = {}
     for selection in (chosen,) if chosen.terms == plain.terms and not chosen.scale else (plain, chosen):
         model = Regression.of(basis, response_on(sample, selection.scale), selection.terms)
-        model, held = without_harmful_outliers(model, work=TIDYING_WORK)
+        model, held = without_harmful_outliers(model, selection.scale, work=TIDYING_WORK)
         safe = replace(selection, terms=model.terms, held=held)
         errors[safe] = squared_errors(model, selection.scale, floor)[ordinary].sum()
     return min(errors, key=errors.__getitem__)

@@ -1,4 +1,4 @@
-"""Keeps a number's extreme values from doing harm, by making it `spline(x, 0)`: a line with flat ends."""
+"""Keeps a number's extreme values from doing harm, by making it a spline, which has flat ends."""
 
 from pipeline.fitting.choose.forms import Form, main_effects, with_form
 from pipeline.fitting.choose.regression import Regression
@@ -16,6 +16,8 @@ MIN_LINE_CUT = 0.02
 # rows by this.
 MAX_OUTLIER_VARIANCES = 25
 MAX_OUTLIER_FACTOR = 2
+_BENDS = (0, 1, 3, 7)
+_ROWS_PER_BEND = 50
 
 
 def without_runaways(model: Regression, scale: str, floor: float | None, *, work: float) -> Regression:
@@ -52,14 +54,16 @@ def _is_safer(flattened: Regression, model: Regression, form: Form, scale: str, 
     return bool(with_flat_ends.sum() <= with_line.sum())
 
 
-def without_harmful_outliers(model: Regression, *, work: float) -> tuple[Regression, tuple[Input, ...]]:
+def without_harmful_outliers(
+    model: Regression, scale: str, *, work: float
+) -> tuple[Regression, tuple[Input, ...]]:
     """For a fit that has the outlying rows. Also returns the inputs whose line they broke."""
     exposed = [form for form in _unbounded(model) if form.input.remoteness.max() > OUTLYING_WIDTHS]
     held = []
     limit = model.basis.work + work
     for form in sorted(exposed, key=lambda form: -form.input.remoteness.max()):
         flattened = _flattened(model, form)
-        if _is_harmed(model, flattened):
+        if _is_harmed(model, flattened, scale):
             model = flattened
             held.append(form.input)
         if model.basis.work > limit:
@@ -67,7 +71,7 @@ def without_harmful_outliers(model: Regression, *, work: float) -> tuple[Regress
     return model, tuple(held)
 
 
-def _is_harmed(model: Regression, flattened: Regression) -> bool:
+def _is_harmed(model: Regression, flattened: Regression, scale: str) -> bool:
     exposed, safe = model.loo_residual**2, flattened.loo_residual**2
     others = ~model.basis.sample.outlying[model.basis.rows]
     if (exposed - safe)[others].sum() > MAX_OUTLIER_VARIANCES * flattened.variance:
@@ -76,7 +80,11 @@ def _is_harmed(model: Regression, flattened: Regression) -> bool:
     alone = (
         flattened.determined & ~model.determined
     ).any() and flattened.sse < MAX_OUTLIER_FACTOR * model.sse
-    return bool(alone or exposed.sum() > MAX_OUTLIER_FACTOR * safe.sum())
+    return bool(
+        alone
+        or squared_errors(model, scale, None).sum()
+        > MAX_OUTLIER_FACTOR * squared_errors(flattened, scale, None).sum()
+    )
 
 
 def _unbounded(model: Regression) -> list[Form]:
@@ -86,4 +94,7 @@ def _unbounded(model: Regression) -> list[Form]:
 
 
 def _flattened(model: Regression, form: Form) -> Regression:
-    return model.with_terms(with_form(model.terms, Form(form.input, "spline")))
+    """A curve stays a curve, with as many bends as its rows support."""
+    rows = model.basis.height / len(model.basis.rows)
+    bends = max(count for count in _BENDS if count * _ROWS_PER_BEND <= rows) if form.function else 0
+    return model.with_terms(with_form(model.terms, Form(form.input, "spline", bends)))

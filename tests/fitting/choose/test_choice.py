@@ -105,6 +105,34 @@ def test_effects_that_multiply_get_a_logarithm(fit, zeros, target):
     assert fit(frame).summary["formula"].startswith(f"{target} ~ ")
 
 
+def priced(rows):
+    frame = inputs(rows)[["id", "b", "g"]].assign(b=lambda rows: 10 + 9 * rows["b"])
+    return frame.assign(y=frame["b"] ** -1.5 * np.exp(8 + (frame["g"] == "p") + noise(rows) / 20))
+
+
+def test_a_constant_elasticity_gets_logarithms_on_both_sides(fit):
+    assert fit(priced(1500)).summary["formula"] == "log(y) ~ log(b) + g"
+
+
+def test_one_wild_input_does_not_cost_the_rest_of_the_choice(fit):
+    frame = priced(1500).assign(a=noise(1500, 1))
+    frame["y"] = np.exp(frame["a"] / 2) / frame["y"]
+    clean = predicted(fit(frame))
+    frame.loc[7, "b"] = 999_999
+    result = fit(frame)
+    assert result.summary["formula"].startswith("log(y) ~ spline(b, ")
+    assert rmse((predicted(result) / clean - 1).drop(7)) < 0.03
+
+
+def test_copies_of_a_row_count_once(fit):
+    frame = inputs(150).assign(y=lambda rows: additive(rows) + 2 * noise(150))
+    assert fit(pd.concat([frame] * 10).assign(id=np.arange(1500))).summary["formula"] == PLAIN
+
+
+def test_an_exact_plain_model_loses_its_idle_inputs(fit):
+    assert fit(inputs(300).assign(y=lambda rows: 21 * rows["b"])).summary["formula"] == "y ~ b"
+
+
 def test_an_exact_function_is_named(fit):
     frame = inputs(500)
     result = fit(frame.assign(y=frame["k"] * frame["g"].map({"p": 5.25, "q": 300, "r": 11, "s": 1050})))
