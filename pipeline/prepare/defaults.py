@@ -45,14 +45,14 @@ def _names_a_code(column: Column) -> bool:
 
 
 def choose_features(
-    rows: Dataset, columns: Columns, roles: Mapping[str, str], with_text: bool
+    rows: Dataset, columns: Columns, roles: Mapping[str, str], *, with_text: bool, fills_missing: bool
 ) -> tuple[list[str], dict[str, str]]:
     """The features, and why each other of `columns` is none. `roles` holds those that already have one."""
     reasons = {c.name: roles.get(c.name) or _by_kind(rows, c, with_text) for c in columns}
     for name, found in profile(
         rows, (columns[name] for name, reason in reasons.items() if not reason)
     ).items():
-        reasons[name] = _by_content(rows, columns[name], found)
+        reasons[name] = _by_content(rows, columns[name], found, fills_missing)
     features = [name for name, reason in reasons.items() if not reason]
     features = features or [name for name, reason in reasons.items() if reason == _COUNTER][:1]
     excluded = {
@@ -62,7 +62,7 @@ def choose_features(
         why = listed(f"{name} ({reason})" for name, reason in excluded.items())
         raise InputError(
             f"{columns.owner} has no column that makes a feature by default. "
-            + f"Left out: {why}. " * bool(why)
+            + (f"Left out: {why}. " if why else "")
             + "Name some with --features or --formula."
         )
     return features, excluded
@@ -78,9 +78,10 @@ def _by_kind(rows: Dataset, column: Column, with_text: bool) -> str:
     return "" if with_text or column.is_numeric else "text, which --every cannot average"
 
 
-def _by_content(rows: Dataset, column: Column, found: Profile) -> str:
+def _by_content(rows: Dataset, column: Column, found: Profile, fills_missing: bool) -> str:
     if column.is_numeric:
-        if found.missing > _MOST_MISSING * rows.height:
+        most_missing = rows.height - 1 if fills_missing else _MOST_MISSING * rows.height
+        if found.missing > most_missing:
             return f"missing in {found.missing / rows.height:.0%} of rows"
         counts = (
             column.kind == "integer" and found.low in (0, 1) and found.high - found.low + 1 == rows.height

@@ -42,7 +42,13 @@ def prepare(asked: SourcePlan, rows: Dataset, date_formats_before: Mapping[str, 
     job = replace(job, key=key)
     excluded: dict[str, str] = {}
     if asked.needs_features:
-        features, excluded = defaults.choose_features(rows, asked.columns, _roles(job, target), not job.every)
+        features, excluded = defaults.choose_features(
+            rows,
+            asked.columns,
+            _roles(job, target),
+            with_text=not job.every,
+            fills_missing=job.missing == "mean",
+        )
         formula = expand_dot(job.formula, features) if job.formula else compose(target, features)
         job = replace(job, formula=formula, target=None)
     job = _with_defaults(job, asked, rows)

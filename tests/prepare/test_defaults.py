@@ -40,6 +40,12 @@ def test_an_unclear_target_is_asked_for(sqlite, names, listed):
         summary(sqlite, numbers(*names))
 
 
+def test_a_number_with_many_gaps_is_a_feature_if_they_are_filled(sqlite):
+    frame = numbers("y", "x", "gaps", "empty").assign(empty=np.nan)
+    frame.loc[:5, "gaps"] = None
+    assert summary(sqlite, frame, missing="mean")["formula"] == "y ~ x + gaps"
+
+
 def test_what_is_left_out_and_why(db):
     frame = sales(120).assign(
         store_no=np.arange(120) % 5,
