@@ -59,7 +59,9 @@ def evaluate(
     ]
     # A model without inputs is the baseline, and a constant target has a finding of its own.
     if design.formula.variables and trained.solutions.pooled.moments.target_variation[0]:
-        findings.extend(outcomes.against_baseline(plan, test.metrics, baseline))
+        has_wild_value = any(finding.code == "wild_value" for finding in findings)
+        remedy = "Mend the wild value first." if has_wild_value else None
+        findings.extend(outcomes.against_baseline(plan, test.metrics, baseline, remedy))
     summary = RunSummary.of(
         plan,
         predictions.tally,

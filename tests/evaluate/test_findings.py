@@ -36,6 +36,25 @@ def test_a_wild_value_is_named_by_its_key_and_column(fit, partition_rows, column
     assert text.startswith(f"{column} is 999,999 where id = 1234, far from its usual ")
 
 
+def test_a_wild_target_is_named_under_a_logarithm(fit):
+    frame = table(300).eval("y = exp(x / 2 + e / 10)")
+    frame.loc[9, "y"] = 9999999
+    assert "y is 9,999,999 where id = 9" in findings(fit(frame, "log(y) ~ x"))["wild_value"]["text"]
+
+
+def test_a_wild_value_that_ruins_the_test_is_the_thing_to_mend(fit):
+    frame = table(300)
+    frame.loc[9, "x"] = 999999
+    assert findings(fit(frame, "y ~ x"))["worse_than_baseline"]["text"].endswith("Mend the wild value first.")
+
+
+def test_a_code_that_the_choice_kept_as_a_number_is_no_finding(fit):
+    frame = table(300).eval("store = id % 10").eval("y = y + 5 * store").drop(columns=["e", "shop"])
+    result = fit(frame, target="y")
+    assert result.summary["formula"] == "y ~ x + z + store"
+    assert "code_as_quantity" not in findings(result)
+
+
 def test_wild_values_are_counted_and_need_no_key(fit):
     frame = table().drop(columns="id")
     frame.loc[[3, 500, 900], "z"] = -9999

@@ -11,6 +11,7 @@ from pipeline.evaluate.finding import Finding
 from pipeline.model.inputs import InputReader
 from pipeline.model.per_fit import PerFit
 from pipeline.prepare.plan import Plan
+from pipeline.prepare.planning import FEWEST_ROWS_TO_CHOOSE
 
 _SAMPLE_ROWS = 2000
 
@@ -24,8 +25,10 @@ def formula_findings(plan: Plan, reader: InputReader, assumptions: PerFit[Assump
         *degenerate(inferences.pooled),
         *wild_values(plan, reader, inferences.pooled, sample),
         *leaks(inferences, plan.segments.by, sample),
-        *codes_as_quantities(formula, plan.rows.columns),
     ]
+    # A run that chose its own terms has tried such a number as a category.
+    if not (plan.default_features and plan.rows.height >= FEWEST_ROWS_TO_CHOOSE):
+        causes.extend(codes_as_quantities(formula, plan.rows.columns))
     yield from causes
     # Each of those upsets the residuals too, and is the thing to mend first.
     if not causes:

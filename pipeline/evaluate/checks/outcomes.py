@@ -24,7 +24,9 @@ _MANY_NEGATIVE = 0.05
 _USELESS_COVERAGE = 0.6
 
 
-def against_baseline(plan: Plan, test: pl.DataFrame, baseline: str) -> Iterator[Finding]:
+def against_baseline(
+    plan: Plan, test: pl.DataFrame, baseline: str, remedy: str | None = None
+) -> Iterator[Finding]:
     """`test` has the test rows of the metrics, the whole table's first. `baseline` is in words."""
     rmse, baseline_rmse = test.select("rmse", "baseline_rmse").row(0)
     if plan.segments.by and baseline == THE_MEAN:
@@ -35,7 +37,7 @@ def against_baseline(plan: Plan, test: pl.DataFrame, baseline: str) -> Iterator[
             "severe",
             "worse_than_baseline" if is_worse else "no_better_than_baseline",
             f"The model is {'worse' if is_worse else 'no better'} than {baseline}: its test RMSE is "
-            f"{number(rmse, 4)}, beside the baseline's {number(baseline_rmse, 4)}. {_remedy(plan)}",
+            f"{number(rmse, 4)}, beside the baseline's {number(baseline_rmse, 4)}. {remedy or _remedy(plan)}",
         )
         return
     segments = test.filter(pl.col("segment") != "", pl.col("n") >= _SEGMENT_TEST_ROWS, pl.col("rmse") > 0)

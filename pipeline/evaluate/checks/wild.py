@@ -62,13 +62,13 @@ class _Wild:
 def wild_values(plan: Plan, reader: InputReader, pooled: Inference, sample: Batch) -> Iterator[Finding]:
     """`sample` has the target and the numeric inputs. A spline is flat at its ends, and takes no harm."""
     formula = reader.formula
-    variables = [
-        v for v in (formula.target, *formula.variables) if not (v.categorical or v.of_date or v.part)
-    ]
+    # Errors are measured on the target's own scale, so a logarithm does not tame it.
+    target = Variable(formula.target.column)
+    variables = [v for v in (target, *formula.variables) if not (v.categorical or v.of_date or v.part)]
     usual = {v: values for v in variables if (values := _usual(v.transform(v.argument(sample))))}
     # Most tables have none, which each column's two ends show without a pass over the rows.
     ends = {name: [seen.low, seen.high] for name, seen in pooled.solution.design.ranges.items()}
-    ends[formula.target.column] = plan.rows.map_reduce(partial(_ends, formula.target), list.__add__)
+    ends[target.column] = plan.rows.map_reduce(partial(_ends, target), list.__add__)
     usual = {
         v: values
         for v, values in usual.items()
@@ -99,10 +99,7 @@ def _usual(values: Floats) -> _Usual | None:
 
 
 def _ends(target: Variable, batch: Batch) -> list[float]:
-    """The least and the greatest value, of those that a logarithm allows."""
     values = target.argument(batch)
-    if target.is_log:
-        values = values[values + target.offset > 0]
     return [np.fmin.reduce(values, initial=np.nan), np.fmax.reduce(values, initial=np.nan)]
 
 
@@ -111,7 +108,7 @@ def _measure(
 ) -> dict[Variable, _Wild]:
     inputs = reader.read(batch)
     fitted = inputs.usable
-    numbers = {**inputs.numbers, reader.formula.target: inputs.response}
+    numbers = {**inputs.numbers, Variable(reader.formula.target.column): inputs.actual}
     weight = 1.0 if inputs.weight is None else np.where(fitted, inputs.weight, 0.0)
     found = {}
     for variable, middle in usual.items():

@@ -9,7 +9,7 @@ from pipeline.dataset.columns import listed
 from pipeline.evaluate.forecast_summary import ForecastSummary
 from pipeline.evaluate.summary import RunSummary
 from pipeline.export.summary.coefficients import coefficient_lines
-from pipeline.formatting import NO_VALUE, causes, count, number, percent, short, table, wrapped
+from pipeline.formatting import causes, count, number, percent, short, table, wrapped
 from pipeline.results.figures import ResultTables
 
 _FORMULA_LENGTH = 600
@@ -86,7 +86,7 @@ def _errors(metrics: pl.DataFrame, summary: RunSummary) -> list[str]:
         "MSE": [number(row["mse"], 6) for row in rows],
         "RMSE": [number(row["rmse"], 6) for row in rows],
         "baseline RMSE": [number(row["baseline_rmse"], 6) for row in rows],
-        r2: [NO_VALUE if row["r2"] is None else f"{row['r2']:z.4f}" for row in rows],
+        r2: [_r2(row["r2"]) for row in rows],
         "WAPE": [percent(row["wape"], 2) for row in rows],
         "baseline WAPE": [percent(row["baseline_wape"], 2) for row in rows],
     }
@@ -94,6 +94,11 @@ def _errors(metrics: pl.DataFrame, summary: RunSummary) -> list[str]:
         # R² would compare a forecast with the test window's own mean, which nobody knows in advance.
         del columns["MSE"], columns[r2]
     return table([list(columns), *zip(*columns.values(), strict=True)], "<".ljust(len(columns), ">"))
+
+
+def _r2(r2: float | None) -> str:
+    """It has no lower bound, and one wild value takes it to millions."""
+    return number(r2) if r2 is None or r2 < -1 else f"{r2:z.4f}"
 
 
 def _accuracy(summary: RunSummary) -> Iterator[str]:
