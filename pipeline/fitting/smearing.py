@@ -10,7 +10,7 @@ from pipeline.fitting.accumulate import Training, encode
 from pipeline.linalg.arrays import Floats, sums_by
 from pipeline.model.fit import Fit
 from pipeline.model.inputs import none_of
-from pipeline.model.model import Model
+from pipeline.model.model import POOLED, Model
 from pipeline.model.per_fit import PerFit
 
 # Where negative values outweigh the rest, the factor must still be positive.
@@ -26,7 +26,7 @@ def with_smearing(model: Model, training: Training) -> Model:
         share    = (Σ_F w m + Σ_Z w y / D) / (Σ_F w m + Σ_Z w m)
         smearing = D share
 
-    The rows of Z also join the mean that is the baseline.
+    A wild row counts in D as if y = m. The rows of Z also join the mean that is the baseline.
     """
     sums = training.rows.map_reduce(partial(_sums, model, training.row_filter), PerFit.__add__)
 
@@ -60,7 +60,10 @@ def _sums(model: Model, row_filter: RowFilter | None, batch: Batch) -> PerFit[Fl
         groups = len(fit.solved)
         sample = encoded.sample(fitted, by_segment)
         centred = fit.predict(sample)
-        of_fitted = [np.exp(sample.response - centred), np.exp(centred + centre)]
+        weight = 1.0 if sample.weight is None else sample.weight
+        which = sample.group if by_segment else POOLED
+        ratios = model.figures.smearing_ratios(sample.response - centred, weight, which)
+        of_fitted = [ratios, np.exp(centred + centre)]
 
         others = encoded.sample(without_log, by_segment)
         leverage, determined = fit.leverage(others)

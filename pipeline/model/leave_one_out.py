@@ -58,7 +58,8 @@ def leave_one_out(model: Model, encoded: EncodedBatch, estimate: RowEstimates) -
     if model.is_log:
         total_weight = figures.weight[estimate.fit]
         share = 1.0 if model.smearing_share is None else model.smearing_share[estimate.fit]
-        smearing = (total_weight * smearing - weight * np.exp(residual) * share) / (total_weight - weight)
+        ratio = figures.smearing_ratios(residual, weight, estimate.fit)
+        smearing = (total_weight * smearing - weight * ratio * share) / (total_weight - weight)
 
     centred = estimate.centred + (residual - deleted_residual)
     deleted = RowEstimates(

@@ -21,6 +21,11 @@ from pipeline.model.prediction import Prediction, SegmentCentres
 POOLED = -1
 # No margin is under this share of the fitted response's size, or rounding would put an exact fit outside.
 ROUNDING = 1e-12
+# A wild target is this many standard errors, and this many times, above its fitted value; and by itself it
+# would add this much to the smearing factor.
+_WILD_T = 6
+_WILD_RATIO = 20
+_WILD_SMEARING = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +60,22 @@ class FitFigures:
     @cached_property
     def t_quantile_without_a_row(self) -> Floats:
         return t_quantile(self.df_resid - 1)
+
+    def is_wild(self, residual: Floats, weight: Floats | float, fit: Ints | int) -> Mask:
+        """The rows that a log target's smearing leaves out, since one would multiply every prediction.
+
+        t² = w e² / s²(-i), with s²(-i) = (df s² - w e²) / (df - 1), so that the row cannot hide itself.
+        """
+        df_resid = self.df_resid[fit]
+        square = weight * residual**2
+        is_far = square * (df_resid - 1) > _WILD_T**2 * (df_resid * self.variance[fit] - square)
+        ratio = np.exp(residual)
+        is_decisive = weight * ratio > _WILD_SMEARING * self.weight[fit]
+        return np.asarray(is_far & is_decisive & (ratio > _WILD_RATIO))
+
+    def smearing_ratios(self, residual: Floats, weight: Floats | float, fit: Ints | int) -> Floats:
+        """What Duan's factor is the mean of: exp(e), or 1 for a wild row."""
+        return np.where(self.is_wild(residual, weight, fit), 1.0, np.exp(residual))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -40,3 +40,14 @@ def test_the_workbook_recalculates_to_the_stored_predictions(sqlite, cli):
         expected.append([value for (value,) in fitted])
     for book, stored in zip(recalculated(*books), expected, strict=True):
         assert [cell.value for cell in book["Predictions"]["B"][1:]] == pytest.approx(stored, rel=1e-9)
+
+
+def test_the_workbook_leaves_a_wild_target_out_of_the_smearing(sqlite, cli):
+    frame = table()
+    frame.loc[frame["y"].idxmax(), "y"] = 1e9
+    sqlite.put("t", frame, "id")
+    export(cli, sqlite, "m", "--table", "t", "--formula", "log1p(y) ~ spline(x, 2)")
+    (book,) = recalculated(openpyxl.load_workbook("m.xlsx"))
+    stored = [value for (value,) in sqlite.rows("SELECT predicted FROM m_predictions ORDER BY id")]
+    assert max(stored) < 1000
+    assert [cell.value for cell in book["Predictions"]["B"][1:]] == pytest.approx(stored, rel=1e-9)

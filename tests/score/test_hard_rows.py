@@ -41,6 +41,24 @@ def test_a_zero_with_a_wild_input_leaves_the_smearing_alone(fit):
     assert predicted[1:].sum() == pytest.approx(frame["y"].sum(), rel=0.01)
 
 
+@pytest.mark.parametrize("options", [{}, {"by": "shop"}, {"weights": "w"}], ids=str)
+@pytest.mark.parametrize("rows", [300, 3000])
+def test_a_wild_target_does_not_multiply_every_prediction(fit, rows, options):
+    frame = sales_with_zeros(lambda x: 0)[:rows].assign(w=lambda frame: 1 + frame["id"] % 3)
+    frame.loc[0, "y"] = 9_999_999
+    predicted = fit(frame, "log(y) ~ x", **options).predictions()["predicted"]
+    # The row still pulls the fit of the logarithms, by its residual of 14 over the number of rows.
+    assert predicted[1:].sum() == pytest.approx(frame["y"][1:].sum(), rel=0.02 + 30 / rows)
+
+
+def test_a_heavy_tail_counts_in_the_smearing_in_full(fit):
+    frame = sales_with_zeros(lambda x: 0)
+    frame["y"] *= np.random.default_rng(1).lognormal(0, 2.5, 3000)
+    expected = sm.OLS(np.log(frame["y"]), sm.add_constant(frame["x"])).fit()
+    predicted = fit(frame, "log(y) ~ x").predictions()["predicted"]
+    close(predicted, np.exp(expected.fittedvalues) * np.exp(expected.resid).mean())
+
+
 def test_log1p_fits_the_zeros_and_takes_the_one_off_again(fit):
     frame = sales_with_zeros(lambda x: 0.37)
     expected = sm.OLS(np.log1p(frame["y"]), sm.add_constant(frame["x"])).fit()

@@ -114,7 +114,10 @@ class _Writer:
             sheet.formula(row, 3, f"C{line}^2", error**2)
             if not is_direct:
                 sheet.formula(row, 1, self._prediction(f"F{line}", figures), lesson.predicted[i])
-            if self.target.is_log:
+            if self.target.is_log and lesson.is_wild[i]:
+                sheet.put(row, 6, 1.0)
+                sheet.put(row, 7, "A wild value, which would multiply every prediction.", "note")
+            elif self.target.is_log:
                 response = self.rows.design.cell(row, self.width)
                 sheet.formula(row, 6, f"EXP({response}-F{line})", lesson.ratios[i])
         sheet.put_down(1, 4, lesson.stored_predictions.tolist(), "fixed")

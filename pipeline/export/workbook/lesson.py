@@ -11,7 +11,7 @@ from pipeline.dataset.rows import Batch, Dataset, frame_of
 from pipeline.errors import InputError
 from pipeline.export.published import Published
 from pipeline.formula.terms import Term, Variable
-from pipeline.linalg.arrays import Floats, Ints
+from pipeline.linalg.arrays import Floats, Ints, Mask
 from pipeline.model.inputs import Inputs
 from pipeline.model.model import POOLED
 
@@ -138,9 +138,14 @@ class Lesson:
         return np.asarray(self.x @ self.coefficients)
 
     @cached_property
+    def is_wild(self) -> Mask:
+        """For a log target: the rows that the smearing factor leaves out."""
+        return self.published.model.figures.is_wild(self.inputs.response - self.linear, self.weight, POOLED)
+
+    @cached_property
     def ratios(self) -> Floats:
-        """For a log target: exp of each residual."""
-        return np.exp(self.inputs.response - self.linear)
+        """For a log target: exp of each residual, or 1 for a wild row."""
+        return np.where(self.is_wild, 1.0, np.exp(self.inputs.response - self.linear))
 
     @property
     def smearing_share(self) -> float:
