@@ -115,7 +115,10 @@ def test_weekly_revenue_by_mall_and_category(lesson):
     rows = lesson.frame("SELECT * FROM purchasehistory")
     weeks = pd.to_datetime(rows["invoice_date"], format="%d/%m/%Y").dt.to_period("W").dt.start_time
     # The table starts on a Friday and ends on a Wednesday.
-    expected = rows.pivot_table("price", weeks, by, "sum", fill_value=0)[1:-1]
+    totals = rows.pivot_table("price", weeks, by, "sum", fill_value=0)
+    expected = totals.where(totals.cumsum() > 0)[1:-1]
+    # These toys have never gone four days without a sale before, which is taken for a late feed.
+    expected.loc[expected.index[-1], ("Metrocity", "Toys")] = np.nan
     actual = found.query("kind == 'fitted'").pivot(index="invoice_date", columns=by, values="actual")
     assert pd.to_datetime(actual.index).tolist() == expected.index.tolist()
     np.testing.assert_allclose(actual[expected.columns], expected, rtol=1e-12)
