@@ -156,6 +156,7 @@ def copy_rows(connection: sa.Connection, write: Write, prefix: str, stored_layou
         f"INSERT INTO {table.name} ({', '.join(values)}) "
         f"SELECT {', '.join(values.values())} FROM pipeline_rows_{write.run_id}_{write.token}"
     )
+    backend_of(connection).update_statistics(connection, table.name)
     write.mark(connection, "kept")
     if write.is_run:
         history.end(connection, write.run_id, "published")

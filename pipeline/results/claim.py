@@ -17,12 +17,7 @@ from pipeline.errors import PipelineError, describe
 from pipeline.monitor import RunMonitor, log
 from pipeline.results import figures, history, publication
 from pipeline.results.rows import tables, writer
-from pipeline.results.rows.storage import (
-    Write,
-    kept_runs,
-    lasting_tables,
-    recorded_writes,
-)
+from pipeline.results.rows.storage import Write, kept_runs, lasting_tables, recorded_writes
 from pipeline.results.views import Views
 
 # A killed holder's lock lasts until the server notices.
@@ -95,6 +90,7 @@ class Claim:
     def recover(self, error: str = _DIED) -> None:
         """Finish what had passed its commit point, and give up the rest."""
         transact = self.lock.transact
+        transact(partial(tables.give_up_missing, self.model))
         for table in transact(partial(lasting_tables, model=self.model, role="predictions", state="next")):
             transact(partial(publication.settle, table))
         for write in transact(partial(recorded_writes, model=self.model)):
@@ -106,7 +102,6 @@ class Claim:
                 self.discard(write, error)
             except Busy:
                 log.warning("run %s still holds its rows, so a later run will clear them.", write.run_id)
-        transact(partial(tables.give_up_missing, self.model))
 
     def forget_history(self) -> None:
         def work(connection: Connection) -> None:
@@ -175,9 +170,8 @@ def _release(write: Write, connection: Connection) -> None:
 def _clear_up(held: Claim, cause: BaseException) -> None:
     held.recover(describe(cause))
     transact = held.lock.transact
-    if transact(partial(kept_runs, model=held.model)):
-        return
-    tables.drop_unused(held.lock, held.model)
+    has_runs = bool(transact(partial(kept_runs, model=held.model)))
+    tables.drop_unused(held.lock, held.model, only_new=has_runs)
     # A mistyped table is no model.
     if isinstance(cause, NoSuchTable) and len(transact(partial(history.run_ids, model=held.model))) == 1:
         held.forget_history()

@@ -7,6 +7,7 @@ import polars as pl
 from sqlalchemy import Connection, Table, func, select
 
 from pipeline.db import schema
+from pipeline.db.database import backend_of
 from pipeline.db.insert import insert
 from pipeline.db.schema import documents
 from pipeline.evaluate.evaluation import Evaluation
@@ -55,6 +56,7 @@ class ResultTables:
     def write(self, connection: Connection) -> None:
         for field, table in _TABLES.items():
             insert(connection, table.name, getattr(self, field).with_row_index("position"))
+            backend_of(connection).update_statistics(connection, table.name)
 
     @property
     def test(self) -> dict[str, float | None]:

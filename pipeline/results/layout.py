@@ -114,7 +114,8 @@ class Layout:
         """Each slot holds the rows of one run."""
         key = self.fields[: self.key]
         numbers = [sa.Column(NUMBER, backend.counter_type)] if self.numbered else []
-        indexes = [sa.Index(f"{name}_by_key", "slot", *key)] if self.numbered and key else []
+        # Being unique makes a server prefer this index to a scan of the slot, whatever its statistics.
+        indexes = [sa.UniqueConstraint("slot", *key  )] if self.numbered and key else []
         return sa.Table(
             name,
             sa.MetaData(),

@@ -24,6 +24,14 @@ _FIGURES = {
 }
 # A run is refused if a user's table has one of these names. It does without the other views.
 _ESSENTIAL = ("predictions", "metrics", "coefficients", "diagnostics")
+_TYPICAL_COLUMNS = {
+    "predictions": "predicted_low",
+    "metrics": "baseline_rmse",
+    "coefficients": "estimate_low",
+    "diagnostics": "verdict",
+    "drivers": "importance",
+    "forecasts": "steps_ahead",
+}
 # An alias in each view's definition, which tells it from a user's view of the same name.
 _MARK = "pipeline_owned"
 MAX_PREFIX = MAX_NAME - len("_coefficients")
@@ -128,7 +136,9 @@ class Views:
         )
         run_id = sa.func.coalesce(self._first_run_id().scalar_subquery(), pointer.scalar_subquery())
         listing = [rows.c[name] for name in public_columns(figures)]
-        return sa.select(*listing).where(rows.c.run_id == run_id).order_by(rows.c.position)
+        select = sa.select(*listing).where(rows.c.run_id == run_id).order_by(rows.c.position)
+        # Left to its statistics, MariaDB would scan the run's rows for each row that it joins them to.
+        return select.with_hint(rows, f"FORCE INDEX ({figures.name}_by_segment)", "mysql")
 
     def _first_run_id(self) -> sa.Select[Any]:
         name = sa.quoted_name(self._find("predictions") or f"{self._prefix}_predictions", quote=True)
@@ -143,13 +153,15 @@ class Views:
 
     def _works(self, suffix: str) -> bool:
         """A view is broken if its table is gone, or the account that made it, whose rights it uses."""
-        if not (name := self._find(suffix)) or self._is_foreign(suffix):
-            return False
+        name = self._find(suffix)
+        return bool(name and not self._is_foreign(suffix) and self._columns(name))
+
+    def _columns(self, name: str) -> list[str]:
+        """Empty if the view is broken."""
         try:
-            self._connection.exec_driver_sql(f"SELECT 1 FROM {quote(name)} LIMIT 0").all()
+            return list(self._connection.exec_driver_sql(f"SELECT * FROM {quote(name)} LIMIT 0").keys())
         except BrokenView:
-            return False
-        return True
+            return []
 
     def _find(self, suffix: str) -> str | None:
         return self._catalog.find(f"{self._prefix}_{suffix}")
@@ -162,10 +174,11 @@ class Views:
             return True
         if definition := self._backend.view_definition(self._connection, name):
             return _MARK not in definition
-        # MySQL hides a definition from other accounts without SHOW VIEW. The records then decide.
-        if suffix == "forecasts":
-            return not table_in_state(self._connection, self._prefix, "shown", "forecasts")
-        return self._prefix.lower() not in owners(self._connection)
+        # MySQL hides a definition from other accounts without SHOW VIEW. Records and columns then decide.
+        if self._prefix.lower() not in owners(self._connection):
+            return True
+        columns = self._columns(name)
+        return bool(columns) and not {"run_id", _TYPICAL_COLUMNS[suffix]} <= set(columns)
 
 
 def predictions_select(table: LastingTable, backend: Backend, slot: sa.ScalarSelect[Any]) -> sa.Select[Any]:

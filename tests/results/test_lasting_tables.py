@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 import pipeline
-from tests.faults.checks import ask, assert_tidy
+from pipeline.results.rows import writer
+from tests.faults.checks import ask, assert_tidy, during
 from tests.sales import append, oracle, row_tables, sales, stored_runs
 
 RUNS = int(os.environ.get("PIPELINE_TEST_RUNS", "8"))
@@ -84,8 +85,10 @@ def test_size_and_work_stay_steady_and_the_key_is_used(db):
             )
     assert measured[1] == pytest.approx(measured[0], rel=0.02)
     assert work(db, "SELECT * FROM t_predictions WHERE id = 7") < 10
-    # SQLite takes a table without statistics for a large one, so CROSS says which to begin with.
-    for join in ("CROSS JOIN", "LEFT JOIN"):
+    if db.is_sqlite:
+        # It takes a table without statistics for one of a million rows.
+        db.execute("ANALYZE few")
+    for join in ("JOIN", "LEFT JOIN"):
         assert work(db, f"SELECT * FROM few {join} t_predictions AS p ON p.id = few.id") < 25
 
 
@@ -101,8 +104,7 @@ def test_views_join_on_segment_and_term_by_index(db):
     ]
     for join in joins:
         assert work(db, f"SELECT COUNT(b.run_id) FROM {join}") < 20 * segments, join
-    if not db.is_sqlite:
-        assert work(db, "SELECT * FROM t_coefficients WHERE segment = 'shop 7'") < 20
+    assert work(db, "SELECT * FROM t_coefficients WHERE segment = 'shop 7'") < 20
 
 
 def test_a_new_key_gets_a_table_and_can_be_rolled_back(db, cli):
@@ -166,3 +168,54 @@ def test_a_users_table_keeps_the_name_of_a_view_that_is_not_essential(db, cli):
     assert "there is no view t_drivers" in outcome.err
     assert cli("drop", "t", "--yes", "--db", db.url).status == 0
     assert [db.value(f"SELECT COUNT(price) FROM t_{name}") for name in ("drivers", "forecasts")] == [2, 2]
+
+
+def test_a_users_view_is_left_alone_even_if_its_definition_is_hidden(mysql, cli):
+    mysql.put("t", sales(), "id")
+    mysql.execute("CREATE VIEW t_drivers AS SELECT id FROM t")
+    user, rights = mysql.name, "SELECT, INSERT, UPDATE, DELETE, CREATE, DROP, ALTER, CREATE VIEW"
+    mysql.execute(f"CREATE USER {user} IDENTIFIED BY 'secret'", f"GRANT {rights} ON {mysql.name}.* TO {user}")
+    try:
+        for command in (("run", "--table", "t"), ("drop", "t", "--yes")):
+            assert cli(*command, "--db", mysql.server.url(mysql.name, user, "secret")).status == 0
+    finally:
+        mysql.execute(f"DROP USER {user}")
+    assert mysql.value("SELECT COUNT(id) FROM t_drivers") == 60
+
+
+def test_a_failed_predict_of_another_table_leaves_its_name_free(db):
+    def fail():
+        raise pipeline.InputError("stopped")
+
+    db.put("t", sales(), "id"), db.put("plans", sales(), "id")
+    run(db)
+    with pytest.raises(pipeline.InputError, match="stopped"), during("publish", fail):
+        pipeline.predict("t", "plans", db=db.url)
+    assert pipeline.run("plans", db=db.url).status == "published"
+    assert_tidy(db)
+
+
+def test_a_series_joins_back_by_segment_and_period(db):
+    weeks = pd.date_range("2024-01-01", periods=20, freq="7D").date
+    frame = sales(800).assign(shop=np.repeat(np.arange(40), 20), week=np.tile(weeks, 40))
+    db.put("t", frame, "id")
+    run(db, formula="price ~ trend(week)", by="shop", time="week", every="week")
+    for join in ("JOIN", "LEFT JOIN"):
+        query = f"SELECT COUNT(p.actual) FROM t {join} t_predictions AS p ON p.shop = t.shop AND p.week = t.week"
+        assert db.value(query) == 800
+        assert work(db, query) < 5 * 800
+    assert work(db, "SELECT * FROM t_predictions WHERE shop = 7 AND week = '2024-01-08'") < 10
+
+
+def test_a_series_that_grows_is_overwritten_on_several_connections(mysql, monkeypatch):
+    """Each new week moves the rows of all later shops to other numbers."""
+    monkeypatch.setattr(writer, "BATCH_ROWS", 50)
+    weeks = pd.date_range("2024-01-01", periods=20, freq="7D").date
+    frame = sales(800).assign(shop=np.repeat(np.arange(40), 20), week=np.tile(weeks, 40))
+    series = {"formula": "price ~ trend(week)", "by": "shop", "time": "week", "every": "week"}
+    for count in (12, 13, 20, 15):
+        mysql.execute("DROP TABLE IF EXISTS t")
+        mysql.put("t", frame[frame["week"] < weeks[0] + pd.Timedelta(weeks=count)], "id")
+        run(mysql, **series, keep_runs=1, workers=4)
+        stored = mysql.rows("SELECT shop, week, actual FROM t_predictions ORDER BY 1, 2")
+        assert stored == mysql.rows("SELECT shop, week, price FROM t ORDER BY 1, 2")

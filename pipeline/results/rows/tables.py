@@ -11,7 +11,7 @@ from pipeline.db.database import backend_of
 from pipeline.db.failures import UnknownCollation
 from pipeline.db.lock import Lock
 from pipeline.db.schema import actuals
-from pipeline.results import figures
+from pipeline.results import figures, history
 from pipeline.results.layout import Layout
 from pipeline.results.rows import forecasts, writer
 from pipeline.results.rows.storage import LastingTable, Role, Write, lasting_tables, recorded_writes
@@ -68,9 +68,14 @@ def drop(lock: Lock, table: LastingTable) -> None:
     lock.transact(work)
 
 
-def drop_unused(lock: Lock, model: str) -> None:
-    """Only a command that needs DDL anyway does this. Others leave such a table empty."""
+def drop_unused(lock: Lock, model: str, *, only_new: bool = False) -> None:
+    """Only a command that needs DDL anyway does this. Others leave such a table empty.
+
+    `only_new` spares those whose pointer has ever been set.
+    """
     for table in lock.transact(partial(lasting_tables, model=model)):
+        if only_new and table.run_id:
+            continue
         kept = lock.transact(partial(recorded_writes, table_token=table.token, state="kept"))
         if table.state == "unmade" or (table.role == "predictions" and not kept):
             drop(lock, table)
@@ -88,6 +93,7 @@ def _give_up(table: LastingTable, connection: Connection) -> None:
     table.marked(connection, "unmade")
     for write in recorded_writes(connection, table_token=table.token):
         if write.is_run:
+            history.end(connection, write.run_id, "failed", f"{table.name} was dropped.")
             figures.delete_documents(connection, write.run_id)
         write.forget(connection)
 

@@ -71,6 +71,7 @@ def overwrite_slot(
         # Rows have replaced each other, since the key's collation equates them. An INSERT names the value.
         empty_slot(lock, write, table)
         fill(lock.database, write, destination, parts, executor, replace=False)
+    lock.transact(lambda connection: lock.database.backend.update_statistics(connection, table.name))
 
 
 def empty_slot(lock: Lock, write: Write, table: LastingTable) -> None:
