@@ -1,21 +1,17 @@
 """Results that a release stored open whole in this one.
 
-Each dump is of one database after these commands, and is named for its schema revision:
-
-    pipeline run --table t --name plain --features size
-    pipeline run --table t --name plain --features size,region
-    pipeline run --table t --name rich --by region --weights weight --missing mean
-        --formula 'log(price) ~ poly(size, 2) + trend(day) + weekday(day)'
-    pipeline run --table t --name large --formula 'price ~ size + C(sku)'
-    pipeline run --table t --name weekly --time day --every week --horizon 2
-    pipeline predict plain --from t --name cheap --where 'price < 100'
+Each dump is of one database after `COMMANDS`, and is named for its schema revision. Once a revision's formats
+are final, `WRITE_DUMPS=1 make test ARGS='-k dump_of_the_current'` writes its two dumps.
 """
 
 import gzip
 import itertools
 import os
 import random
+import re
+import shlex
 import signal
+from contextlib import closing
 import subprocess
 import sys
 from pathlib import Path
@@ -24,16 +20,30 @@ import numpy as np
 import pytest
 
 import pipeline
+from pipeline.db.schema import REVISION
 from tests.faults.checks import assert_failed, assert_tidy
 from tests.sales import estimates, kept_runs, oracle, shown_run, statuses
 
 REVISIONS = sorted({path.name.partition(".")[0] for path in Path(__file__).parent.glob("*.sql.gz")})
 MODELS = ("plain", "rich", "large", "weekly")
+COMMANDS = [
+    "run --table t --name plain --features size",
+    "run --table t --name plain --features size,region",
+    "run --table t --name rich --by region --weights weight --missing mean "
+    "--formula 'log(price) ~ poly(size, 2) + trend(day) + weekday(day)'",
+    "run --table t --name large --formula 'price ~ size + C(sku)'",
+    "run --table t --name weekly --time day --every week --horizon 2",
+    "predict plain --from t --name cheap --where 'price < 100'",
+]
 VIEWS = [f"{m}_{v}" for m in MODELS for v in ("predictions", "metrics", "coefficients", "diagnostics")]
 
 
+def dump_path(db, revision):
+    return Path(__file__).with_name(f"{revision}.{'sqlite' if db.is_sqlite else 'mysql'}.sql.gz")
+
+
 def restore(db, revision):
-    dump = Path(__file__).with_name(f"{revision}.{'sqlite' if db.is_sqlite else 'mysql'}.sql.gz")
+    dump = dump_path(db, revision)
     if db.is_sqlite:
         db.connect().executescript(gzip.decompress(dump.read_bytes()).decode()).connection.close()
     else:
@@ -52,14 +62,29 @@ def read_views(db):
 
 def assert_same_rows(db, before):
     for view, frame in read_views(db).items():
-        assert len(frame)
+        # The built-in forecaster has diagnostics only from its second run on.
+        assert len(frame) or view == "weekly_diagnostics"
         assert frame.equals(before[view]), view
 
 
-def test_there_is_a_dump_of_the_current_revision():
-    from pipeline.db.schema import REVISION
+def dumped(db):
+    """As a script that runs in any schema, under any account."""
+    if db.is_sqlite:
+        with closing(db.connect()) as connection:
+            return "\n".join(connection.iterdump())
+    script = db.server.client("mysqldump", "--single-transaction", "--skip-comments", db.name).decode()
+    return re.sub(r"/\*!50013 DEFINER=.*?\*/", "", script)
 
-    assert REVISION in REVISIONS
+
+def test_there_is_a_dump_of_the_current_revision(db, cli):
+    if os.environ.get("WRITE_DUMPS"):
+        restore(db, REVISIONS[0])
+        for name in db.tables() - {"t"}:
+            db.execute(f"DROP {'TABLE' if name.startswith('pipeline_') else 'VIEW'} {name}")
+        for command in COMMANDS:
+            assert cli(*shlex.split(command), "--db", db.url, "--spool", "/tmp").status == 0
+        dump_path(db, REVISION).write_bytes(gzip.compress(dumped(db).encode(), mtime=0))
+    assert dump_path(db, REVISION).exists()
 
 
 def test_the_views_and_the_history_open(restored, cli):
