@@ -186,6 +186,10 @@ class Backend(ABC):
     def define_view(self, connection: Connection, name: str, select: ClauseElement | str) -> None:
         """Create or replace a view."""
 
+    def update_statistics(self, connection: Connection, table: str) -> None:
+        """Tell the query planner of a table's new rows, if the engine does not find out by itself."""
+        return
+
     def drop_view(self, connection: Connection, name: str) -> None:
         quoted = self._dialect.identifier_preparer.quote_identifier(name)
         connection.exec_driver_sql(f"DROP VIEW IF EXISTS {quoted}")

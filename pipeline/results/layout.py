@@ -115,7 +115,7 @@ class Layout:
         key = self.fields[: self.key]
         numbers = [sa.Column(NUMBER, backend.counter_type)] if self.numbered else []
         # Being unique makes a server prefer this index to a scan of the slot, whatever its statistics.
-        indexes = [sa.UniqueConstraint("slot", *key  )] if self.numbered and key else []
+        indexes = [sa.UniqueConstraint("slot", *key)] if self.numbered and key else []
         return sa.Table(
             name,
             sa.MetaData(),

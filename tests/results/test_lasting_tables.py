@@ -201,7 +201,9 @@ def test_a_series_joins_back_by_segment_and_period(db):
     db.put("t", frame, "id")
     run(db, formula="price ~ trend(week)", by="shop", time="week", every="week")
     for join in ("JOIN", "LEFT JOIN"):
-        query = f"SELECT COUNT(p.actual) FROM t {join} t_predictions AS p ON p.shop = t.shop AND p.week = t.week"
+        query = (
+            f"SELECT COUNT(p.actual) FROM t {join} t_predictions AS p ON p.shop = t.shop AND p.week = t.week"
+        )
         assert db.value(query) == 800
         assert work(db, query) < 5 * 800
     assert work(db, "SELECT * FROM t_predictions WHERE shop = 7 AND week = '2024-01-08'") < 10

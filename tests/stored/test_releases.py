@@ -11,9 +11,9 @@ import random
 import re
 import shlex
 import signal
-from contextlib import closing
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np

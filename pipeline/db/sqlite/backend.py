@@ -136,6 +136,11 @@ class SqliteBackend(Backend):
         self.drop_view(connection, name)
         connection.exec_driver_sql(f"CREATE VIEW {quote(name)} AS {text}")
 
+    def update_statistics(self, connection: Connection, table: str) -> None:
+        # A sample of each index is enough, and takes the same time at any size.
+        connection.exec_driver_sql("PRAGMA analysis_limit = 1000")
+        connection.exec_driver_sql(f"ANALYZE {quote(table)}")
+
     def view_definition(self, connection: Connection, name: str) -> str | None:
         query = f"SELECT sql FROM sqlite_master WHERE name = {self.literal(name)}"
         return connection.exec_driver_sql(query).scalar()
