@@ -16,6 +16,7 @@ from pipeline.export.sql.survey import Survey
 from pipeline.export.workbook import lesson
 from pipeline.extract.scan import extract
 from pipeline.extract.source import Source, reflect
+from pipeline.monitor import log
 from pipeline.options.job import Job
 from pipeline.prepare.planning import prepare
 from pipeline.prepare.source_plan import plan_source
@@ -61,6 +62,8 @@ def as_csv(name: str, results_url: str) -> Iterator[Exported]:
     with opened(name, results_url) as (published, spool):
         source = reflect(published.database, Job(query=published.predictions))
         rows = extract(source, [column.name for column in source.columns], spool)
+        if not rows.height and published.run.job.store == "scored":
+            log.warning("there are no rows: --store scored keeps only those whose target is unknown.")
         yield Exported(published.run, csv_chunks(rows))
 
 

@@ -47,6 +47,12 @@ def test_it_has_the_views_rows_to_the_last_bit(db, cli, monkeypatch):
     assert cli("export", "m", "--db", db.url, "--format", "csv").out == Path("m.csv").read_text()
 
 
+def test_a_file_that_store_scored_leaves_empty_is_remarked_on(sqlite, cli):
+    sqlite.put("t", sales(), "id")
+    assert len(exported(cli, sqlite, "--store", "scored")) == 1
+    assert "--store scored keeps only" in cli("export", "m", "--db", sqlite.url, "--format", "csv").err
+
+
 def test_only_text_that_could_be_a_formula_is_marked(db, cli):
     header, *rows = with_texts(cli, db)
     names = [row[header.index("'=name")] for row in rows]

@@ -129,6 +129,32 @@ def test_segments_show_their_own_slopes_and_not_the_pooled_one(sqlite, cli):
     assert "R² within segments" in text
 
 
+def test_elasticities_with_product_effects_can_be_read_off(sqlite, cli):
+    random, product = np.random.default_rng(0), np.arange(1200) % 60
+    kinds = [f"Frozen pizza and ready meals, size {size}" for size in "ABC"]
+    frame = pd.DataFrame({"product": product, "kind": np.array(kinds)[product % 3]})
+    frame["price"] = random.uniform(1, 2, 1200)
+    frame["units"] = (50 + product) * frame["price"] ** -(1 + product % 3) * random.lognormal(0, 1e-5, 1200)
+    sqlite.put("t", frame)
+    page = report(cli, sqlite, "--formula", "log(units) ~ log(price):kind + C(product)")
+    assert "<h3>Elasticity of price, by kind</h3>" in page
+    table = re.findall(r"size (\w) (-[\d.]+) -", words(page))
+    assert [(size, round(float(value), 2)) for size, value in table] == [("C", -3), ("B", -2), ("A", -1)]
+
+    def labels(title):
+        return re.findall(r">([^<]*)</text>", re.search(f'(?s)aria-label="{title}".*?</svg>', page)[0])
+
+    assert len({label for label in labels("Effect of price") if label.startswith("Frozen")}) == 3
+    assert {"price", "product", "kind"} & set(labels("Drivers")) == {"price", "product"}
+
+
+def test_a_forecast_that_is_stored_alone_has_no_line_of_actual_values(sqlite, cli):
+    sqlite.put("t", weekly(1))
+    page = report(cli, sqlite, "--time", "week", "--horizon", "1", "--target", "sales", "--store", "scored")
+    assert ">forecast</text>" in page
+    assert ">actual</text>" not in page
+
+
 def test_a_forecast_by_segment(db, cli):
     db.put("t", weekly())
     page = report(cli, db, "--time", "week", "--by", "store", "--horizon", "3", "--target", "sales")

@@ -94,10 +94,13 @@ def series(dated: bool, label: str, table: pl.DataFrame, axes: Axes) -> None:
     past = table.filter(~pl.col("forecast"))
     ahead = table.slice(max(past.height - 1, 0)) if past.height < table.height else table.clear()
     thin = 0.8 if table.height > 300 else 1.3
-    axes.plot(past["period"], past["actual"], color=MUTED, linewidth=thin, alpha=0.8, label="actual")
+    if past["actual"].count():
+        axes.plot(past["period"], past["actual"], color=MUTED, linewidth=thin, alpha=0.8, label="actual")
     for part, colour, name, width in ((past, BLUE, "model", thin + 0.2), (ahead, ORANGE, "forecast", 1.8)):
         if part.height:
-            axes.plot(part["period"], part["predicted"], color=colour, linewidth=width, label=name)
+            # A line through one point cannot be seen.
+            shape = "o" if part.height == 1 else "-"
+            axes.plot(part["period"], part["predicted"], shape, color=colour, linewidth=width, label=name)
             low, high = part["predicted_low"].to_numpy(), part["predicted_high"].to_numpy()
             if not np.isnan(low).all():
                 band = "95% range" if part is ahead or not ahead.height else None
