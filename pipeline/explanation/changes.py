@@ -26,7 +26,7 @@ class Change:
     def read(cls, predictor: Predictor, name: str, given: str | float) -> Self:
         """Text that begins with + or - moves a number. Anything else is the new value, and so is "=-5"."""
         column = _input(predictor, name)
-        text = given.strip() if isinstance(given, str) else f"={given + 0}"
+        text = given.strip() if isinstance(given, str) else f"={given!r}".removesuffix(".0")
         is_step, value = text.startswith(("+", "-")), text.removeprefix("=")
         if column.name in predictor.roles.dates:
             if dates.parse(pl.Series([value]), dates.ISO).has_nulls():

@@ -1,6 +1,6 @@
 """Rows' predictions in parts: a base, and each input's Shapley value against a background of other rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -52,7 +52,10 @@ class Explanation:
 
 @dataclass(frozen=True)
 class Explainer:
+    """An input that is `nested_in` a category changes only with it, and its part is in the category's."""
+
     predictor: Predictor
+    nested_in: Mapping[str, str]
 
     @cached_property
     def most_rows(self) -> int:
@@ -76,7 +79,7 @@ class Explainer:
         pool = draw_rows(others, names, key=key, segments=predictor.segments, quota=quota)
         both, pool_segment = stacked(names, [pool, batch]), predictor.segments.of(pool)
 
-        values, largest = np.full((len(predictor.inputs) + 1, batch.height), np.nan), 0
+        values, largest = np.full((len(self._players) + 1, batch.height), np.nan), 0
         for code in np.unique(segment[~np.isnan(predicted)]):
             rows = np.flatnonzero((segment == code) & ~np.isnan(predicted))
             background = self._background(both, pool.height + rows, np.flatnonzero(pool_segment == code))
@@ -86,7 +89,8 @@ class Explainer:
                 some = rows[first : first + at_once]
                 values[:, some] = self._base_and_parts(both, pool.height + some, background)
 
-        parts = dict(zip(predictor.inputs, values[1:], strict=True))
+        parts = dict.fromkeys(predictor.inputs, np.where(np.isnan(predicted), np.nan, 0.0))
+        parts |= dict(zip(self._players, values[1:], strict=True))
         if (
             not self._enumerates
             and predictor.model.floor is not None
@@ -95,6 +99,8 @@ class Explainer:
             lift = np.where(predicted == predictor.model.floor, predicted - values.sum(axis=0), 0.0)
             parts[FLOOR_PART] = np.where(np.isnan(predicted), np.nan, lift)
         causes = dict(linearised.notes)
+        for name, factor in self.nested_in.items():
+            flag(causes, f"the part of {factor} includes {name}, which it decides", ~np.isnan(predicted))
         usual = np.abs(values[0]) + np.abs(predicted) if predictor.is_log else np.inf
         flag(causes, CANCELLING, np.abs(values[1:]).max(axis=0, initial=0) > _CANCELLING_RATIO * usual)
         background_rows = f"{'up to ' if predictor.segments.by else ''}{count(largest, 'row')}"
@@ -120,7 +126,7 @@ class Explainer:
 
     def _base_and_parts(self, both: Batch, rows: Ints, background: Ints) -> Floats:
         """Shape (1 + inputs, rows). Shapley values are linear in the game, so the games are averaged."""
-        predictor, inputs = self.predictor, self.predictor.inputs
+        predictor, inputs = self.predictor, self._players
         own, other = np.repeat(rows, len(background)), np.tile(background, len(rows))
         responses = self._responses(both, own, other, self._coalitions)
         dividends = shapley.dividends_of(dict(zip(self._coalitions, responses, strict=True)))
@@ -139,20 +145,30 @@ class Explainer:
         for first in range(0, len(coalitions), at_once):
             some = coalitions[first : first + at_once]
             donors = {
-                both.columns[name].name: np.concatenate([own if name in inputs else other for inputs in some])
+                both.columns[name].name: np.concatenate(
+                    [own if self._player(name) in inputs else other for inputs in some]
+                )
                 for name in self.predictor.inputs
             }
             response = self.predictor.response(mixed(both, np.tile(own, len(some)), donors))
             responses.append(response.reshape(len(some), len(own)))
         return np.concatenate(responses)
 
+    def _player(self, name: str) -> str:
+        return self.nested_in.get(name, name)
+
+    @cached_property
+    def _players(self) -> list[str]:
+        """The inputs that get a Shapley value."""
+        return [name for name in self.predictor.inputs if name not in self.nested_in]
+
     @property
     def _enumerates(self) -> bool:
-        return len(self.predictor.inputs) <= MAX_ENUMERATED
+        return len(self._players) <= MAX_ENUMERATED
 
     @property
     def _values_a_game(self) -> int:
-        inputs = len(self.predictor.inputs)
+        inputs = len(self._players)
         return int(2**inputs) if self._enumerates else len(self._coalitions) + inputs * shapley.MAX_NODES
 
     @cached_property
@@ -161,7 +177,7 @@ class Explainer:
             raise InputError(
                 f"a term of this model has {widest} inputs, and explain takes up to {MAX_ENUMERATED} in one."
             )
-        return shapley.coalitions(self.predictor.input_sets)
+        return shapley.coalitions(frozenset(map(self._player, names)) for names in self.predictor.input_sets)
 
     @cached_property
     def _product_steps(self) -> int:

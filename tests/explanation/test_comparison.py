@@ -125,3 +125,10 @@ def test_the_command(db, cli):
     )
     assert "curve is better" in cli("compare", "line", "curve", "--db", db.url).out
     assert cli("compare", "line", "curv", "--db", db.url).status == 2
+
+
+def test_frames_that_differ_need_a_key():
+    frame = brands()[["price", "units"]]
+    clipped = pipeline.fit(frame.assign(price=frame["price"].clip(2, 3)), formula="units ~ price")
+    with pytest.raises(pipeline.InputError, match="Give both fits a key"):
+        pipeline.fit(frame, formula="units ~ price").compare(clipped)

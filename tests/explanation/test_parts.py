@@ -173,3 +173,16 @@ def test_the_command(db, cli):
     ):
         refused = cli("explain", "sales", "--db", db.url, "--where", where)
         assert (refused.status, words in refused.err) == (2, True)
+
+
+def test_an_input_that_a_category_decides_changes_only_with_it():
+    frame = brands(200).assign(product=np.arange(200) % 10)
+    formula = "log(units) ~ log(price):brand + C(product)"
+    in_units, in_cents = (
+        pipeline.fit(frame.assign(price=scale * frame["price"]), formula=formula) for scale in (1, 100)
+    )
+    found = in_units.explain(where="id < 3")
+    pd.testing.assert_frame_equal(found, in_cents.explain(where="id < 3"))
+    assert (found["brand"] == 0).all()
+    with pytest.raises(pipeline.InputError, match="product decides brand"):
+        in_units.whatif("brand=posh")

@@ -147,6 +147,13 @@ def _identity(first: _Side, second: _Side) -> Sequence[str]:
     ours, theirs = first.rows.columns, second.rows.columns
     has_key = first.plan.key and first.plan.key == second.plan.key
     names = first.plan.key if has_key else [column.name for column in ours if theirs.get(column.name)]
+    # Frames of one size may be one table with a column reworked, whose rows would go unmatched.
+    may_be_reworked = not has_key and first.subject.run_id is None and first.rows.height == second.rows.height
+    if may_be_reworked and _hash_sum(first.rows, names) != _hash_sum(second.rows, names):
+        raise InputError(
+            f"{first.subject.name} and {second.subject.name} cannot be compared: their frames differ, "
+            "and have no common key to match their rows by. Give both fits a key."
+        )
     for name in names:
         if ours[name].storage != theirs[name].storage:
             raise InputError(
@@ -154,6 +161,10 @@ def _identity(first: _Side, second: _Side) -> Sequence[str]:
                 f"their rows are matched by {name}, which has another type in each source."
             )
     return names
+
+
+def _hash_sum(rows: Dataset, names: Sequence[str]) -> int:
+    return sum(rows.map(lambda batch: int(hashing.quick(map(batch.raw, names)).sum()))) % 2**64
 
 
 def _by_leaving_one_out(plan: Plan, matching: _Matching) -> pl.DataFrame:

@@ -19,7 +19,7 @@ from pipeline.forecast.model import Forecaster
 
 def explain(subject: Subject, where: str | None, given: RowSource | None = None) -> Explanation:
     """Of the `given` rows, or else of the model's own that match `where`."""
-    explainer, job = Explainer(subject.predictor), subject.job
+    explainer, job = Explainer(subject.predictor, subject.nested_in), subject.job
     most = explainer.most_rows
     if is_series(subject):
         plan = read_plan(subject)

@@ -82,7 +82,7 @@ class Subject:
     source: Callable[[], RowSource]
     predictions: Callable[[], RowSource]
     carried: Callable[[], Mapping[str, str]]
-    covariance: Callable[[], Mapping[str, Any] | None]
+    document: Callable[[str], Mapping[str, Any] | None]
     spool: Spool
 
     @cached_property
@@ -91,11 +91,16 @@ class Subject:
         return predictor_of(self.model)
 
     @property
+    def nested_in(self) -> Mapping[str, str]:
+        """Each input that a category decides, and that category."""
+        return dict((self.document("effects") or {}).get("nested_in", {}))
+
+    @property
     def with_intervals(self) -> Predictor:
         if isinstance(self.model, Forecaster):
             return self.predictor
         robust = self.job.std_errors != "classic"
-        covariance = self.covariance() if robust else None
+        covariance = self.document("covariance") if robust else None
         sandwiches = sandwich.from_document(covariance) if covariance else None
         return RegressionPredictor.of(self.model, sandwiches, robust=robust, penalised=bool(self.job.ridge))
 
@@ -125,7 +130,7 @@ def _of_frame(fitted: FittedFrame, spool: Spool) -> Subject:
         source=lambda: fitted.source,
         predictions=lambda: FrameSource.of(fitted.predictions),
         carried=lambda: fitted.carried,
-        covariance=lambda: fitted.evaluation.documents.get("covariance"),
+        document=fitted.evaluation.documents.get,
         spool=spool,
     )
 
@@ -153,6 +158,6 @@ def _of_run(stored: StoredModel, store: ResultStore, stack: ExitStack, spool: Sp
         source=source,
         predictions=lambda: TableSource(store.database, Job(query=store.predictions(run).select)),
         carried=carried,
-        covariance=lambda: orjson.loads(store.document(run, "covariance") or "null"),
+        document=lambda name: orjson.loads(store.document(run, name) or "null"),
         spool=spool,
     )

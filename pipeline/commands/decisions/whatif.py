@@ -27,6 +27,11 @@ def whatif(
     names = [change.column for change in changes]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise InputError(f"--set names {repeated[0]} twice.")
+    for inner, factor in subject.nested_in.items():
+        if (inner in names) != (factor in names):
+            raise InputError(
+                f"{factor} decides {inner}, so no row shows what changing one alone would do. Set both."
+            )
     if is_series(subject) and not given:
         plan = read_plan(subject, by)
         if subject.job.every and (others := [name for name in by if not plan.rows.columns.get(name)]):

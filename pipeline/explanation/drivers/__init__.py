@@ -22,6 +22,7 @@ def with_drivers(evaluation: Evaluation, model: Model, plan: Plan) -> Evaluation
         model, sandwiches, robust=plan.spec.robust, penalised=bool(plan.spec.ridge)
     )
     if predictor.inputs and (sample := DriverSample.of(predictor, plan)).batch.height:
-        drivers = find_drivers(sample.with_repeated_levels(plan))
-        documents["effects"] = describe_effects(sample, drivers)
+        repeated = sample.with_repeated_levels(plan)
+        drivers = find_drivers(repeated)
+        documents["effects"] = describe_effects(sample, drivers) | {"nested_in": repeated.nested_in}
     return replace(evaluation, drivers=drivers, documents=documents)
