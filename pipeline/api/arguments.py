@@ -3,6 +3,8 @@
 import math
 import numbers
 from collections.abc import Mapping
+from datetime import date, datetime
+from decimal import Decimal
 
 from pipeline.errors import InputError
 from pipeline.options.job import read_options
@@ -41,9 +43,17 @@ def _setting(text: object) -> tuple[str, str]:
 
 
 def _value(name: object, value: object) -> str | float:
-    if isinstance(value, str) or (isinstance(value, numbers.Real) and math.isfinite(value)):
-        return value if isinstance(value, str) else float(value)
-    raise InputError(f'{name} can be set to a number, or to text such as "+5%", not to {value!r}.')
+    import numpy as np
+
+    if isinstance(value, str):
+        return value
+    if isinstance(value, datetime):
+        return value.replace(tzinfo=None).isoformat(" ")
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, numbers.Real | Decimal | np.bool_) and math.isfinite(value):
+        return float(value)
+    raise InputError(f'{name} can be set to a number, a date, or text such as "+5%", not to {value!r}.')
 
 
 def refuse_others(function: str, unknown: Mapping[str, object]) -> None:

@@ -32,13 +32,15 @@ class FrameSource:
         values = frame if isinstance(frame, pl.DataFrame) else _from_pandas(frame)
         if not values.width:
             raise InputError("the frame has no columns.")
-        return cls(values.clone(), Columns(OWNER, map(_described, values)))
+        local = pl.DataFrame([_in_local_time(column) for column in values])
+        return cls(local, Columns(OWNER, map(_described, local)))
 
     def where(self, condition: str | None) -> Self:
         if not condition:
             return self
         try:
-            return replace(self, values=self.values.filter(pl.sql_expr(condition)))
+            # Only a whole query knows the columns' types, and so reads '2024-06-01' as a date.
+            return replace(self, values=self.values.sql(f"SELECT * FROM self WHERE (\n{condition}\n)"))
         except pl.exceptions.PolarsError as error:
             raise InputError(
                 f"--where cannot be read as SQL on a frame: {str(error).splitlines()[0]}"
@@ -92,6 +94,10 @@ def _column(name: str, values: Any) -> pl.Series:
     return detached(pl.Series("values", array).to_frame()).to_series().alias(name)
 
 
+def _in_local_time(values: pl.Series) -> pl.Series:
+    return values.dt.replace_time_zone(None) if values.dtype == pl.Datetime else values
+
+
 def _described(values: pl.Series) -> Column:
     name, dtype = values.name, values.dtype
     if dtype == pl.UInt64:
@@ -110,7 +116,7 @@ def _described(values: pl.Series) -> Column:
 
 
 def _stored(values: pl.Series, column: Column) -> pl.Series:
-    """As the spool holds it. A moment in a time zone counts by its local time."""
+    """As the spool holds it."""
     if column.kind == "other":
         raise InputError(f"{column.name} holds {values.dtype} values. Make it a number, text or a date.")
     if column.kind == "date":

@@ -77,6 +77,41 @@ def test_the_usual_types_of_a_frame():
     assert "band[1]" in result.coefficients["term"].to_list()
 
 
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+def test_a_condition_on_dates_is_in_local_time(zone):
+    frame = sales().assign(day=pd.date_range("2024-01-01 01:00", periods=60, tz=zone))
+    result = pipeline.fit(frame, formula="price ~ size", where="day >= '2024-01-11'")
+    assert len(result.predictions()) == 50
+    assert result.whatif("size=+1", where="day < '2024-01-14' -- three days").total["rows"] == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("sale", np.True_),
+        ("shelf", 2),
+        ("size", decimal.Decimal("2.5")),
+        ("day", datetime.date(2024, 1, 6)),
+        ("day", pd.Timestamp("2024-01-06 01:00", tz="Asia/Tokyo")),
+    ],
+)
+def test_whatif_takes_the_values_that_a_frame_holds(name, value):
+    frame = sales().assign(
+        sale=np.arange(60) % 2 == 0,
+        shelf=pd.Categorical(np.arange(60) % 3),
+        day=pd.date_range("2024-01-01", periods=60),
+    )
+    result = pipeline.fit(frame, formula="price ~ size + sale + shelf + weekday(day)")
+    expected = result.predict(frame.assign(**{name: value}))["predicted"].sum()
+    assert result.whatif({name: value}).total["after"] == pytest.approx(expected)
+
+
+def test_columns_that_are_numbered():
+    frame = pd.DataFrame(sales()[["size", "price"]].to_numpy())
+    expected = oracle(sales(), "price ~ size").fittedvalues
+    np.testing.assert_allclose(pipeline.fit(frame, formula="`1` ~ `0`").predict(frame)["predicted"], expected)
+
+
 def test_a_later_change_to_the_frame_does_not_reach_the_result():
     frame = brands()
     result = pipeline.fit(frame, formula="units ~ price")
@@ -113,6 +148,7 @@ def test_plots():
         lambda: pipeline.fit(sales(), table="t"),
         lambda: pipeline.fit(sales(), where="sise > 3"),
         lambda: pipeline.fit(sales()).predict("sales"),
+        lambda: pipeline.fit(sales()).predict(pl.DataFrame({"size": [[1]]})),
         lambda: pipeline.fit(sales()).predict(sales().drop(columns="size")),
         lambda: pipeline.fit(sales()).predict(sales().assign(size="large")),
         lambda: pipeline.fit(sales()).explain(where=3),

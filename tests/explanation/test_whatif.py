@@ -105,6 +105,15 @@ def test_rows_that_leave_the_range_or_lose_their_prediction_are_counted():
     assert "log(price) is undefined" in str(cut)
 
 
+def test_a_price_that_changed_for_few_products_can_be_changed():
+    product = np.arange(20_000) // 4
+    price = 1 + product % 50 + (product == 7) * (np.arange(20_000) % 4)
+    units = 200 + product % 9 - 2 * price + np.random.default_rng(0).normal(0, 0.001, 20_000)
+    frame = pd.DataFrame({"product": product, "price": price, "units": units})
+    result = pipeline.fit(frame, formula="units ~ price + C(product)")
+    assert result.whatif("price=+1").total["change"] == pytest.approx(-2 * 20_000, rel=0.01)
+
+
 def test_a_ridge_fit_has_no_interval():
     found = pipeline.fit(brands(), formula=LOG_LOG, ridge=1).whatif("price=+5%")
     assert found.total["change_low"] is None

@@ -7,6 +7,7 @@ import polars as pl
 from pipeline.commands.decisions.selection import read_rows
 from pipeline.commands.decisions.subject import Subject
 from pipeline.dataset.rows import Batch
+from pipeline.errors import InputError
 from pipeline.explanation.predictor import Predictor
 from pipeline.extract.frame import FrameSource
 from pipeline.score.predictions import note_column
@@ -21,8 +22,10 @@ _SCHEMA = {
 
 def predict_frame(subject: Subject, frame: FrameSource) -> pl.DataFrame:
     # A model without inputs reads no column, and the rows must still be counted.
-    first = next(column.name for column in frame.columns if column.kind != "other")
-    rows = read_rows(subject, frame, [first])
+    readable = [column.name for column in frame.columns if column.kind != "other"]
+    if not readable:
+        raise InputError("the frame has no column of numbers, text or dates.")
+    rows = read_rows(subject, frame, readable[:1])
     return pl.concat([pl.DataFrame(schema=_SCHEMA), *rows.map(partial(_predicted, subject.predictor))])
 
 

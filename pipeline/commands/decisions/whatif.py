@@ -28,7 +28,9 @@ def whatif(
     if repeated := [name for name in names if names.count(name) > 1]:
         raise InputError(f"--set names {repeated[0]} twice.")
     for inner, factor in subject.nested_in.items():
-        if (inner in names) != (factor in names):
+        # A sample can miss the few products whose price changed. The fit itself knows if no row's did.
+        is_category = inner not in subject.predictor.roles.numbers
+        if is_category and (inner in names) != (factor in names):
             raise InputError(
                 f"{factor} decides {inner}, so no row shows what changing one alone would do. Set both."
             )
