@@ -184,3 +184,15 @@ def test_the_plain_model_of_the_lesson_covers_every_category(fit, shared):
     result = fit(frame, "y ~ gender + age + category + quantity + payment_method + shopping_mall")
     new = with_intervals(frame, result).query("is_test == 1")
     assert new.groupby("category")["inside"].mean().min() > 0.9
+
+
+@pytest.mark.parametrize("seed", [1, 4, 6])
+def test_rows_that_the_floor_predicts_exactly_leave_the_other_intervals_sane(seed):
+    random = np.random.default_rng(seed)
+    visits = random.gamma(2, 50, 1500) * (random.random(1500) > 0.25)
+    price = random.uniform(5, 20, 1500)
+    y = np.maximum(visits - 100 + random.normal(0, 10, 1500), 0) * price
+    frame = pd.DataFrame({"id": np.arange(1500), "visits": visits, "price": price, "y": y})
+    rows = pipeline.fit(frame[:1000], formula="y ~ spline(visits, 3) * price", floor=0).predict(frame)
+    assert rows["predicted_high"].max() < 2 * y.max()
+    assert frame["y"].between(rows["predicted_low"], rows["predicted_high"])[1000:].mean() > 0.93

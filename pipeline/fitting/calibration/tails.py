@@ -14,6 +14,9 @@ ROUNDS = 4
 OTHER_SIDE = 0.02
 # What a margin is multiplied by where the errors are all zero.
 LEAST_FACTOR = 1e-3
+# A trait narrows a group's margin to no less than this share. Neighbouring bins are interpolated, so a deeper
+# cut would make their rows miss, and other traits would make up for it by widening far too much.
+NARROWEST = 0.02
 # Stands for the infinite error of a zero under a log target.
 INFINITE = 1e6
 # Equal errors must all lie inside a margin that one of them set, whatever the rounding.
@@ -43,6 +46,7 @@ def learn_tail(errors: Floats, groupings: list[Groups]) -> tuple[float, dict[str
         for groups in groupings:
             if (factors := _factors(reach, groups, len(groupings))) is not None:
                 step = np.log(np.maximum(factors, least))
+                step = np.maximum(step, np.log(NARROWEST) - tables[groups.trait])
                 tables[groups.trait] += step
                 reach /= np.exp(groups.at_rows(step))
                 changed = True
