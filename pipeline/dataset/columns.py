@@ -16,6 +16,12 @@ Storage = Literal["int", "uint", "float", "text"]
 # Between an instant's local time and its seconds since 1970. See `dataset.instants`.
 INSTANT_MARK = "|"
 
+# A whole number whose name ends in one of these labels a thing, and its order means nothing.
+_LABEL_WORDS = {
+    *("id", "no", "code", "sku", "zip", "zipcode", "postcode", "store", "shop", "branch", "outlet", "dept"),
+    *("department", "region", "category", "type", "class", "group", "brand", "product", "item", "status"),
+}
+
 
 @dataclass(frozen=True)
 class Column:
@@ -83,6 +89,11 @@ class Column:
     def named_like_id(self) -> bool:
         words = self.words
         return bool(words) and (words[-1] in ("id", "uuid") or (words[-1] == "no" and len(words) > 1))
+
+    @property
+    def is_label(self) -> bool:
+        """Whether it is a whole number that names a thing, as `store` does."""
+        return self.kind == "integer" and bool(_LABEL_WORDS & set(self.words[-1:]))
 
 
 class Columns:

@@ -151,6 +151,9 @@ class Encoder:
             codes = np.where(unseen, levels.nearest(numbers), codes)
             flag(inputs.stand_ins, f"{cause}: the nearest stands in", unseen & (codes >= 0))
             unseen &= codes < 0
+        # A NULL that another term has already reported is no second fault.
+        if (missing := inputs.faults.get(f"{factor.column} is missing")) is not None:
+            unseen &= ~missing
         flag(inputs.faults, cause, unseen)
         return codes
 

@@ -51,6 +51,11 @@ def test_a_new_number_takes_the_nearest_level(db, cli):
     assert values[-1] is None
 
 
+def test_a_null_in_a_category_that_is_also_a_number_is_one_fault(db, cli):
+    _, notes = predict(db, cli, "y ~ C(k) + k:price", [{"k": np.nan}], *NEAREST)
+    assert notes == ("k is missing",)
+
+
 def test_a_null_takes_the_level_nearest_the_mean_where_means_fill_gaps(db, cli):
     values, _ = predict(db, cli, "y ~ C(k)", [{"k": np.nan}], *NEAREST, "--missing", "mean")
     frame = fitted_rows()

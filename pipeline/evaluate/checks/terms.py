@@ -8,11 +8,7 @@ from pipeline.evaluate.inference import Inference
 from pipeline.formula.binding import Formula
 
 _FEW_CLUSTERS = 10
-_CODE_WORDS = {
-    *("id", "no", "code", "sku", "zip", "zipcode", "postcode", "store", "shop", "branch", "outlet", "dept"),
-    *("department", "region", "category", "type", "class", "group", "brand", "product", "item", "status"),
-    *("month", "weekday", "season", "quarter"),
-}
+_CALENDAR_WORDS = {"month", "weekday", "season", "quarter"}
 
 
 def degenerate(pooled: Inference) -> Iterator[Finding]:
@@ -47,7 +43,8 @@ def codes_as_quantities(formula: Formula, columns: Columns) -> Iterator[Finding]
     for variable in formula.variables:
         column = columns[variable.column]
         is_quantity = not variable.function and column.name not in categories
-        if is_quantity and column.kind == "integer" and _CODE_WORDS & set(column.words[-1:]):
+        is_calendar = column.kind == "integer" and bool(_CALENDAR_WORDS & set(column.words[-1:]))
+        if is_quantity and (column.is_label or is_calendar):
             yield Finding(
                 "warning",
                 "code_as_quantity",

@@ -12,7 +12,9 @@ _SOME_TERMS = 8
 # A category with more levels than this is a set of fixed effects, which comes last.
 _MANY_LEVELS = 8
 _SEGMENT_COLUMNS = 5
-_TERM_LENGTH = 40
+# The room for a term's name: beside its own figures, and beside those of several segments.
+_TERM_LENGTH = 60
+_SEGMENT_TERM_LENGTH = 40
 _ROUNDING = 1e-14
 
 
@@ -82,7 +84,7 @@ def _of_each_segment(own: pl.DataFrame, terms: list[str]) -> list[str]:
     estimates = {(term, segment): estimate for term, segment, estimate in shown.iter_rows()}
     head = ("estimate in segment", *(short(segment, 16) for segment in segments))
     rows = [
-        (short(term, _TERM_LENGTH), *(number(estimates.get((term, segment)), 6) for segment in segments))
+        (short(term, _SEGMENT_TERM_LENGTH), *(number(estimates.get((term, each)), 6) for each in segments))
         for term in terms
     ]
     return table([head, *rows], "<" + ">" * len(segments))
@@ -107,7 +109,7 @@ def _across_segments(own: pl.DataFrame, terms: list[str]) -> list[str]:
         estimates, segments = ordered["estimate"], ordered["segment"]
         rows.append(
             (
-                short(term, _TERM_LENGTH),
+                short(term, _SEGMENT_TERM_LENGTH),
                 number(ordered.select(pl.median("estimate")).item(), 4),
                 number(estimates[0], 4),
                 f"({short(segments[0], 20)})",

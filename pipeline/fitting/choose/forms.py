@@ -84,6 +84,8 @@ class Form:
         """The forms that this main effect lets its input take in an interaction, the simplest first."""
         if self.function == "poly":
             return [Form(self.input)]
+        if self.function == "C" and self.input.label:
+            return [self]
         splines = (
             Form(self.input, "spline", count) for count in SPLINE_KNOTS if count <= MAX_INTERACTION_KNOTS
         )
@@ -116,6 +118,8 @@ def forms_of(number: Input) -> list[Form]:
     forms = [Form(number)]
     if number.categorical or number.rigid or levels <= 2:
         return forms
+    if number.label and may_be_category(number):
+        return [*forms, Form(number, "C")]
     if number.lowest > 0 and (number.is_skewed or number.distinct[-1] > MIN_LOG_RANGE * number.distinct[0]):
         forms.append(Form(number, "log"))
     elif number.lowest == 0 and number.is_skewed:

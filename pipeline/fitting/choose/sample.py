@@ -22,7 +22,8 @@ class Input:
     """A number, or a category whose `values` are codes from 0.
 
     One that is `kept` is never dropped, and one that is `rigid` keeps its form. An `optional` one is not in
-    the plain model. `lowest` is over the whole table, and says whether a logarithm is defined.
+    the plain model. `lowest` is over the whole table, and says whether a logarithm is defined. A `label` is a
+    number that names a thing, so that no curve in it makes sense.
     """
 
     column: str
@@ -32,6 +33,7 @@ class Input:
     kept: bool = False
     rigid: bool = False
     optional: bool = False
+    label: bool = False
     lowest: float = -np.inf
     # Beyond these a value may be outlying. By default, they are the outer knots of `values`.
     bulk: tuple[float, float] | None = None

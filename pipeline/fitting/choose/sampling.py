@@ -154,6 +154,7 @@ def _inputs(
             categorical=variable.categorical,
             kept=not may_drop,
             rigid=not may_reshape or bool(variable.function) or uses[variable.column] > 1,
+            label=plan.rows.columns[variable.column].is_label,
             lowest=found.lowest.get(variable.column, -np.inf),
             bulk=None if variable.function else found.bulk.get(variable.column),
         )

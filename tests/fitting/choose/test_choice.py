@@ -129,6 +129,15 @@ def test_copies_of_a_row_count_once(fit):
     assert fit(pd.concat([frame] * 10).assign(id=np.arange(1500))).summary["formula"] == PLAIN
 
 
+@pytest.mark.parametrize(("name", "has_curve"), [("store", False), ("floors", True)])
+def test_a_number_named_like_a_code_gets_no_curve(fit, name, has_curve):
+    frame = inputs(2000).assign(**{name: lambda rows: rows["id"] % 20})
+    frame["y"] = 5 * np.sin(frame[name] / 5) * (2 + frame["a"]) + noise(2000)
+    formula = fit(frame).summary["formula"]
+    assert (f"spline({name}" in formula) == has_curve
+    assert has_curve or "a * C(store)" in formula
+
+
 def test_an_exact_plain_model_loses_its_idle_inputs(fit):
     assert fit(inputs(300).assign(y=lambda rows: 21 * rows["b"])).summary["formula"] == "y ~ b"
 
