@@ -126,6 +126,13 @@ def test_it_prints_and_displays_with_text_as_text():
     assert "<b>" not in result._repr_html_()
 
 
+def test_an_elasticity_over_a_wide_range_is_drawn_on_log_scales():
+    price = np.geomspace(0.1, 20, 200)
+    frame = pd.DataFrame({"price": price, "units": price**-2 * np.resize([0.9, 1.1], 200)})
+    (axes,) = pipeline.fit(frame, formula="log(units) ~ log(price)").plots()["effect of price"].axes
+    assert (axes.get_xscale(), axes.get_yscale()) == ("log", "log")
+
+
 def test_plots():
     plots = pipeline.fit(brands(), formula="log(units) ~ log(price) * brand").plots()
     assert {"drivers", "effect of price", "effect of brand", "predicted against actual"} <= set(plots)

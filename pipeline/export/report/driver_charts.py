@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from pipeline.export.report.canvas import BLUE, INK, ORANGE, as_dates, legend
+from pipeline.export.report.canvas import BLUE, INK, ORANGE, as_dates, as_logarithm, legend
 from pipeline.formatting import short
 
 COLOURS = (BLUE, ORANGE, "#2c8c6b", "#8a56ac", "#b8962e", "#5d6b7a")
@@ -41,6 +41,11 @@ def effect(driver: Mapping[str, Any], target: str, axes: Axes) -> None:
     else:
         _lines(curves, driver["kind"] == "date", axes)
         axes.set(xlabel=short(driver["input"], 40), ylabel=f"predicted {target}")
+    if driver["measure"] == "elasticity":
+        # Otherwise the units at the lowest prices would flatten every other curve.
+        for axis, name in ((axes.xaxis, "x"), (axes.yaxis, "y")):
+            values = [value for curve in curves for value in curve[name]]
+            as_logarithm(axis, min(values), max(values))
     if curves[0]["group"] is not None:
         longest = max(len(_name(curve["group"])) for curve in curves)
         legend(axes, columns=min(_LEGEND_LENGTH // max(longest, 1), 3))
