@@ -20,7 +20,7 @@ from benchmarks.shapes import (
     WIDE_SEGMENTS,
     Shape,
 )
-from benchmarks.sides import FLOOR, OURS, Side, first_run, nightly_run, peer, write_floor
+from benchmarks.sides import OURS, Side, first_run, nightly_run, peer
 from benchmarks.workspace import LARGE, SMALL, Source, Workspace
 from tests.imports import heavy_imports
 
@@ -158,7 +158,6 @@ def _beside_scripts(space: Workspace, source: Source, name: str) -> dict[str, Si
         "everyday": peer(space, source, "everyday"),
         "tuned": peer(space, source, "tuned"),
         "careful": peer(space, source, "tuned", careful=True),
-        FLOOR: write_floor(space, source),
     }
 
 

@@ -1,4 +1,4 @@
-"""The things that can be timed: a command of ours, a peer, the write floor."""
+"""The things that can be timed: a command of ours, or a peer."""
 
 import json
 import re
@@ -14,7 +14,6 @@ from typing import Any
 import polars as pl
 
 from benchmarks.answers import Answer
-from benchmarks.floor import WriteFloor
 from benchmarks.peers import bulk
 from benchmarks.peers.task import VARIABLE, Fits, Task
 from benchmarks.process import ROOT, Failure, Sample, measure
@@ -22,7 +21,7 @@ from benchmarks.workspace import Source, Workspace
 from pipeline.db.database import Database
 from pipeline.options.job import Job
 
-OURS, FLOOR = "pipeline", "write floor"
+OURS = "pipeline"
 PROGRAM = str(Path(sysconfig.get_path("scripts")) / "pipeline")
 _OUTPUTS = count(1)
 
@@ -119,11 +118,6 @@ def peer(space: Workspace, source: Source, script: str, **settings: Any) -> Side
 
 def script_of_peer(script: str, *arguments: str, **variables: str) -> Sample:
     return measure([sys.executable, "-m", f"benchmarks.peers.{script}", *arguments], ROOT, **variables)
-
-
-def write_floor(space: Workspace, source: Source) -> Side:
-    floor = WriteFloor(space, source)
-    return Side(floor.run, prepare=floor.prepare)
 
 
 def _predictions(space: Workspace, source: Source, table: str) -> pl.DataFrame:
