@@ -204,6 +204,12 @@ class Backend(ABC):
     def send_rows(self, connection: Connection, head: str, columns: list[pl.Series]) -> None:
         """Complete and run `head`, an INSERT up to its column list. See `insert`."""
 
+    def update_in_place(
+        self, connection: Connection, table: str, rows: pl.DataFrame, key: Sequence[str], number: str
+    ) -> bool:
+        """See `insert.update_in_place`. An engine whose REPLACE is as fast never does it."""
+        return False
+
     def read_in_bulk(
         self,
         database: "Database",

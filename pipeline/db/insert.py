@@ -1,5 +1,7 @@
 """The bulk write path. It is bit-exact, and needs no privilege or server setting beyond INSERT."""
 
+from collections.abc import Sequence
+
 import polars as pl
 from sqlalchemy import Connection
 
@@ -18,6 +20,18 @@ def insert(connection: Connection, table: str, frame: pl.DataFrame, *, replace: 
     send = backend_of(connection).send_rows
     for rows in frame.iter_slices(max(1, _RENDER_CELLS // frame.width)):
         send(connection, head, [_storable(column.alias(str(i))) for i, column in enumerate(rows)])
+
+
+def update_in_place(
+    connection: Connection, table: str, frame: pl.DataFrame, *, key: Sequence[str], number: str
+) -> bool:
+    """Give `frame`'s values to the stored rows with its keys, if that can be done faster than by REPLACE.
+
+    `frame` is in the order of the primary `key`, and its column `number` counts its rows. It works where an
+    earlier write stored just these keys in that way. After False, some of the rows may have been written.
+    """
+    rows = pl.DataFrame([_storable(column) for column in frame])
+    return backend_of(connection).update_in_place(connection, table, rows, key, number)
 
 
 def _storable(column: pl.Series) -> pl.Series:

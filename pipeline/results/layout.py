@@ -77,6 +77,10 @@ class Layout:
         """The carried columns' names in the view."""
         return public_names(self.columns, PUBLIC)
 
+    @property
+    def primary_key(self) -> list[str]:
+        return ["slot", NUMBER] if self.numbered else ["slot", *self.fields[: self.key]]
+
     def widened(self, longest: Sequence[int]) -> Self:
         """With room for values of these lengths."""
         pairs = zip(self.columns, longest, strict=True)
@@ -111,16 +115,15 @@ class Layout:
         return stored
 
     def table(self, name: str, backend: Backend) -> sa.Table:
-        """Each slot holds the rows of one run."""
+        """Each slot holds the rows of one run, which `NUMBER` counts in the order of their writing."""
         key = self.fields[: self.key]
-        numbers = [sa.Column(NUMBER, backend.counter_type)] if self.numbered else []
         # Being unique makes a server prefer this index to a scan of the slot, whatever its statistics.
         indexes = [sa.UniqueConstraint("slot", *key)] if self.numbered and key else []
         return sa.Table(
             name,
             sa.MetaData(),
             sa.Column("slot", sa.SmallInteger),
-            *numbers,
+            sa.Column(NUMBER, backend.counter_type),
             *self.carried(backend),
             sa.Column("run_id", sa.Integer, nullable=False),
             sa.Column("actual", sa.Double),
@@ -129,7 +132,7 @@ class Layout:
             sa.Column("margin_below", sa.Double),
             sa.Column("kind", backend.label_type(_KINDS)),
             sa.Column("note", sa.String(MAX_NOTE)),
-            sa.PrimaryKeyConstraint("slot", *([NUMBER] if self.numbered else key)),
+            sa.PrimaryKeyConstraint(*self.primary_key),
             *indexes,
         )
 

@@ -62,6 +62,31 @@ def test_an_overwritten_slot_holds_nothing_of_its_earlier_run(db, key):
     assert stored_runs(db) == [4, 5]
 
 
+@pytest.mark.parametrize("key", ["id", "code", None], ids=["number", "text", "numbered"])
+def test_rows_that_keep_their_keys_are_updated_in_place(mysql, monkeypatch, key):
+    """A row is added, another loses a value and gets it back, and one price is corrected."""
+    outcomes, update = [], writer.update_in_place
+    monkeypatch.setattr(writer, "BATCH_ROWS", 1000)
+    monkeypatch.setattr(
+        writer, "update_in_place", lambda *a, **k: outcomes.append(update(*a, **k)) or outcomes[-1]
+    )
+    whole = sales(2004).assign(code=[f"C{i:05}" for i in range(2004)])
+    for night in range(5):
+        frame = whole[: 2000 + night].copy()
+        frame.loc[night, "size"] = None
+        frame.loc[1500, "price"] += night
+        mysql.execute("DROP TABLE IF EXISTS t")
+        mysql.put("t", frame if key else frame.drop(columns=["id", "code"]))
+        run(mysql, keep_runs=1, key=key)
+        stored = mysql.frame("SELECT actual, predicted, note FROM t_predictions ORDER BY actual")
+        frame = frame.sort_values("price")
+        np.testing.assert_array_equal(stored["actual"], frame["price"])
+        np.testing.assert_allclose(stored["predicted"], oracle(frame).predict(frame))
+        assert stored["note"].notna().tolist() == frame["size"].isna().tolist()
+    # The first two runs fill the two slots, and each later one has two whole batches.
+    assert sum(outcomes) == 6
+
+
 def test_another_table_that_shrinks_leaves_no_rows_behind(db):
     db.put("t", sales(), "id"), db.put("plans", sales(9), "id")
     run(db)

@@ -15,7 +15,7 @@ from pipeline.dataset.columns import INSTANT_MARK, Column
 from pipeline.db.backend import Backend, Catalog, SqlType
 from pipeline.db.database import Database, quote
 from pipeline.db.lock import Lock
-from pipeline.db.mysql import driver, errors, literals, locks, types
+from pipeline.db.mysql import driver, errors, in_place, literals, locks, types
 from pipeline.db.mysql.address import MysqlAddress
 from pipeline.db.mysql.columns import describe, unique_keys
 from pipeline.monitor import RunMonitor
@@ -150,6 +150,13 @@ class MysqlBackend(Backend):
         assert longest
         for rows in literals.row_sources(columns, longest - len(head.encode())):
             connection.exec_driver_sql(f"{head} {rows}")
+
+    def update_in_place(
+        self, connection: Connection, table: str, rows: pl.DataFrame, key: Sequence[str], number: str
+    ) -> bool:
+        longest = _driver(connection).longest_statement
+        assert longest
+        return in_place.update(connection, table, rows, key, number, longest)
 
     def read_in_bulk(
         self,

@@ -13,7 +13,7 @@ from pipeline.dataset.executor import Executor
 from pipeline.dataset.spool import Part, starts
 from pipeline.db.database import Database
 from pipeline.db.failures import Duplicate
-from pipeline.db.insert import insert
+from pipeline.db.insert import insert, update_in_place
 from pipeline.db.lock import Lock
 from pipeline.errors import TryAgain
 from pipeline.prepare.keys import not_unique
@@ -26,6 +26,7 @@ BATCH_ROWS = 1 << 15
 # Each DELETE begins its scan again, so it takes many rows, yet fewer than a cluster's transaction may have.
 _DELETED_ROWS = 250_000
 _NUMBERS_IN_STATEMENT = 5000
+_FEW_NOTES = 0.25
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +40,10 @@ class Destination:
     @classmethod
     def slot_of(cls, write: Write, table: LastingTable) -> "Destination":
         return cls(table=table, values=VALUES, constants={"slot": write.slot, "run_id": write.run_id})
+
+    @property
+    def is_slot(self) -> bool:
+        return "slot" in self.constants
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -160,7 +165,8 @@ def _write_range(
         # The slot of a run that lost its lock is given to another, whose rows this one must not touch.
         if not write.is_unfinished(connection):
             raise TryAgain("this run lost its lock, and another took over.")
-        _insert(connection, destination.table, rows, replace)
+        rest = _update(connection, destination.table, rows) if replace and destination.is_slot else rows
+        _insert(connection, destination.table, rest, replace)
 
     with ExitStack() as stack:
         if remote:
@@ -169,9 +175,24 @@ def _write_range(
         database.transact(work)
 
 
+def _update(connection: sa.Connection, table: LastingTable, rows: pl.DataFrame) -> pl.DataFrame:
+    """Overwrite an earlier run's rows in place, if it had these keys. Returns those still to be written."""
+    # A note is too long for the fast path, so the few rows that have one are written again.
+    noted = rows.drop_nulls("note")
+    if noted.height > _FEW_NOTES * rows.height:
+        return rows
+    plain = rows.with_columns(note=None)
+    is_done = update_in_place(connection, table.name, plain, key=table.layout.primary_key, number=NUMBER)
+    return noted if is_done else rows
+
+
 def _insert(connection: sa.Connection, table: LastingTable, rows: pl.DataFrame, replace: bool) -> None:
+    if rows.is_empty():
+        return
+    # Even a NULL costs the server time.
+    with_values = pl.DataFrame([column for column in rows if column.null_count() < rows.height])
     try:
-        insert(connection, table.name, rows, replace=replace)
+        insert(connection, table.name, with_values, replace=replace)
     except Duplicate as error:
         key = tuple(column.name for column in table.layout.columns[: table.layout.key])
         # The server's key begins with the slot.
@@ -180,7 +201,6 @@ def _insert(connection: sa.Connection, table: LastingTable, rows: pl.DataFrame, 
 
 
 def _rows(destination: Destination, row_range: _RowRange) -> pl.DataFrame:
-    """A column without values is left out, since even a NULL costs the server time."""
     layout = destination.table.layout
     frame = row_range.part.read([*layout.fields, *destination.values]).slice(
         row_range.offset, row_range.height
@@ -188,8 +208,6 @@ def _rows(destination: Destination, row_range: _RowRange) -> pl.DataFrame:
     for field, column in zip(layout.fields, layout.columns, strict=True):
         if column.kind == "binary":
             frame = frame.with_columns(frame[field].str.decode("hex"))
-    if layout.numbered:
-        numbers = pl.int_range(row_range.first_number, row_range.first_number + frame.height)
-        frame = frame.with_columns(numbers.alias(NUMBER))
-    frame = frame.with_columns(pl.lit(value).alias(name) for name, value in destination.constants.items())
-    return pl.DataFrame([column for column in frame if column.null_count() < frame.height])
+    numbers = pl.int_range(row_range.first_number, row_range.first_number + frame.height).alias(NUMBER)
+    constants = [pl.lit(value).alias(name) for name, value in destination.constants.items()]
+    return frame.with_columns(numbers, *constants)
