@@ -66,6 +66,7 @@ class Adjustment:
 class CalibratedInterval:
     """On each side, margin = the classic margin * exp(that side's constant + Σ adjustments).
 
+    That factor is at most the side's `widest`, if it has one.
     Where the fitted response is under `lowest`, which is the floor, the margins are measured from that.
     """
 
@@ -77,6 +78,8 @@ class CalibratedInterval:
     below: float = 0.0
     above: float = 0.0
     adjustments: tuple[Adjustment, ...] = ()
+    widest_below: float | None = None
+    widest_above: float | None = None
     lowest: float | None = None
 
     def margins(self, encoded: EncodedBatch, estimate: RowEstimates) -> Margins:
@@ -88,8 +91,8 @@ class CalibratedInterval:
             log_below += own_below
             log_above += own_above
         classic = ClassicInterval().margins(encoded, estimate).above
-        below = np.maximum(classic * np.exp(log_below), estimate.rounding)
-        above = np.maximum(classic * np.exp(log_above), estimate.rounding)
+        below = np.maximum(classic * _factor(log_below, self.widest_below), estimate.rounding)
+        above = np.maximum(classic * _factor(log_above, self.widest_above), estimate.rounding)
         if self.lowest is not None:
             above += np.maximum(self.lowest - estimate.centred, 0)
         return Margins(below=below, above=above)
@@ -100,7 +103,14 @@ class CalibratedInterval:
             {"trait": each.trait, "knots": each.knots, "below": each.below, "above": each.above}
             for each in self.adjustments
         ]
-        return {"below": self.below, "above": self.above, "lowest": self.lowest, "adjustments": adjustments}
+        return {
+            "below": self.below,
+            "above": self.above,
+            "widest_below": self.widest_below,
+            "widest_above": self.widest_above,
+            "lowest": self.lowest,
+            "adjustments": adjustments,
+        }
 
     @classmethod
     def from_document(cls, document: Mapping[str, Any], encoder: Encoder) -> Self:
@@ -108,8 +118,18 @@ class CalibratedInterval:
             below=float(document["below"]),
             above=float(document["above"]),
             adjustments=tuple(_read_adjustment(each, encoder) for each in document["adjustments"]),
-            lowest=None if document["lowest"] is None else float(document["lowest"]),
+            widest_below=_optional(document.get("widest_below")),
+            widest_above=_optional(document.get("widest_above")),
+            lowest=_optional(document["lowest"]),
         )
+
+
+def _factor(logarithm: Floats | float, widest: float | None) -> Floats:
+    return np.asarray(np.exp(logarithm if widest is None else np.minimum(logarithm, np.log(widest))))
+
+
+def _optional(number: float | None) -> float | None:
+    return None if number is None else float(number)
 
 
 def _read_adjustment(document: Mapping[str, Any], encoder: Encoder) -> Adjustment:

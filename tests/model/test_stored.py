@@ -103,6 +103,10 @@ def test_the_documented_recipe_gives_a_calibrated_interval(trained):
         total += np.interp(values, adjustment["knots"] or range(len(table)), table)
     np.testing.assert_allclose(scored(model, rows)[1, 3:], margin * np.exp(total), rtol=1e-3)
 
+    widest = calibration["widest_above"] = float(np.exp(np.median(total)))
+    narrowed = scored(from_json(json.dumps(stored)), rows)[1, 3:]
+    np.testing.assert_allclose(narrowed, margin * np.minimum(np.exp(total), widest), rtol=1e-3)
+
 
 def test_every_key_is_documented(trained):
     stored = json.loads(to_json(trained(**RICH, interval="calibrated")[0]))

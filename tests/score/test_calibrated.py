@@ -196,3 +196,15 @@ def test_rows_that_the_floor_predicts_exactly_leave_the_other_intervals_sane(see
     rows = pipeline.fit(frame[:1000], formula="y ~ spline(visits, 3) * price", floor=0).predict(frame)
     assert rows["predicted_high"].max() < 2 * y.max()
     assert frame["y"].between(rows["predicted_low"], rows["predicted_high"])[1000:].mean() > 0.93
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_intervals_stay_sane_where_half_of_the_errors_are_only_rounding(seed):
+    random = np.random.default_rng(seed)
+    price, is_open = random.lognormal(2, 0.7, 2500), random.random(2500) < 0.48
+    y = is_open * price * random.lognormal(1, 0.3, 2500)
+    frame = pd.DataFrame({"id": np.arange(2500), "price": price, "open": is_open.astype(int), "y": y})
+    rows = pipeline.fit(frame[:1500], formula="log1p(y) ~ log(price) * open").predict(frame)
+    assert (rows["predicted_high"] < 5 * (rows["predicted"] + 1)).all()
+    inside = frame["y"].between(rows["predicted_low"], rows["predicted_high"])
+    assert inside[is_open].loc[1500:].mean() > 0.9

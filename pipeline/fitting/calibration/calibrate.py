@@ -24,6 +24,9 @@ DEFAULT_FROM_ROWS = 500
 # With fewer errors, not even the largest marks a tail.
 MIN_ERRORS = round(1 / TAIL)
 FOLDS = 4
+# Adjustments multiply, and could run away for a rare mix of traits. So a margin is at most this many times
+# the largest error.
+WIDEST_OVER_LARGEST = 2
 # The leave-one-out errors of a level's few rows are made of each other, and so seem to foretell each other.
 # A category with fewer fitted rows than this for each level is no trait.
 MIN_ROWS_A_LEVEL = 10
@@ -115,4 +118,12 @@ def learn_interval(
         )
 
     adjustments = tuple(each for each in map(adjustment, groupings) if each.below.any() or each.above.any())
-    return CalibratedInterval(below=below, above=above, adjustments=adjustments)
+    widest = WIDEST_OVER_LARGEST * float(np.abs(finite).max())
+    return CalibratedInterval(
+        below=below,
+        above=above,
+        adjustments=adjustments,
+        # Only an unbounded margin reaches the zeros of a log target.
+        widest_below=None if np.isneginf(errors).any() else widest,
+        widest_above=widest,
+    )

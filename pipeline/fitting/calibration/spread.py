@@ -12,8 +12,12 @@ from pipeline.model.calibrated import NUMBER
 # Each input that is used costs a search in every row that is predicted.
 MAX_NUMBERS = 8
 SWEEPS = 3
-# Added to each size, as a share of the median one, so that an error near zero is no outlier on the log scale.
+# Added to each size, as a share of the usual one, so that an error near zero is no outlier on the log scale.
 SIZE_OFFSET = 0.1
+# Where most rows are predicted exactly, the median is only rounding. So the usual size is at least this share
+# of a large one, which is at this quantile.
+_LEAST_USUAL = 0.1
+_LARGE = 0.975
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +94,7 @@ def _log_sizes(errors: Floats) -> Floats:
     """About their mean. An infinite error says nothing of the others' size, and counts as a usual one."""
     sizes = np.abs(errors)
     finite = np.isfinite(sizes)
-    usual = np.median(sizes[finite & (sizes > 0)])
+    median, large = np.quantile(sizes[finite & (sizes > 0)], [0.5, _LARGE])
+    usual = max(median, _LEAST_USUAL * large)
     logs = np.log(np.where(finite, sizes, usual) + SIZE_OFFSET * usual)
     return np.asarray(logs - logs.mean())
