@@ -2,8 +2,10 @@
 
 Revision 0001 had a table for each run, listed in `pipeline_storage`. MySQL commits each CREATE and DROP by
 itself, so every step must bear being run again after a crash, and nothing is dropped until all is copied.
+Between two attempts the older version still works, so each attempt copies the rows afresh.
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +19,7 @@ from pipeline.db.migrate import name_taken
 from pipeline.results import history
 from pipeline.results.layout import INDEX_COLUMNS, NUMBER, Layout
 from pipeline.results.rows import tables
-from pipeline.results.rows.storage import LastingTable, Write, lasting_tables, recorded_writes, table_in_state
+from pipeline.results.rows.storage import LastingTable, Write, lasting_tables, recorded_writes
 from pipeline.results.views import Views
 
 revision = "0002"
@@ -38,6 +40,7 @@ def upgrade() -> None:
     add_findings(connection)
     if backend_of(connection).catalog(connection).find("pipeline_storage"):
         former = connection.exec_driver_sql("SELECT * FROM pipeline_storage ORDER BY run_id DESC").all()
+        release_outdated(connection, former)
         for model, prefix in {(row.model, row.prefix) for row in former}:
             move_view(
                 connection,
@@ -107,14 +110,28 @@ def add_findings(connection: sa.Connection) -> None:
             )
 
 
+def release_outdated(connection: sa.Connection, former: Sequence[sa.Row[Any]]) -> None:
+    """What an earlier attempt copied, and the older version has since pruned or dropped."""
+    tokens, prefixes = {row.token for row in former}, {row.prefix for row in former}
+    for write in recorded_writes(connection):
+        if write.token in tokens:
+            continue
+        if write.slot:
+            write.mark(connection, "spare")
+        else:
+            write.forget(connection)
+    for table in lasting_tables(connection, state="shown"):
+        if table.prefix not in prefixes:
+            table.marked(connection, "idle")
+
+
 def move_view(connection: sa.Connection, model: str, prefix: str | None, former: list[sa.Row[Any]]) -> None:
     """Copy the kept runs of one view, the newest first, and make the view show the run that it showed."""
     shown_id = Views(connection, model=model, prefix=prefix).shown_run() if prefix == model else None
     existing = backend_of(connection).catalog(connection)
     for row in former:
-        if recorded_writes(connection, token=row.token):
-            continue
-        write = Write(
+        earlier = next(iter(recorded_writes(connection, token=row.token)), None)
+        write = earlier or Write(
             token=row.token,
             model=model,
             run_id=row.run_id,
@@ -122,19 +139,18 @@ def move_view(connection: sa.Connection, model: str, prefix: str | None, former:
             state="unfinished",
             spool=Path(row.spool),
         )
+        if not earlier:
+            # Unless it is copied, the model's next command clears up after it.
+            write.register(connection)
         # A run that replaced the view is published, even if it died before it could say so.
         is_kept = row.state == "kept" or row.run_id == shown_id
         if prefix and is_kept and existing.find(f"pipeline_rows_{row.run_id}_{row.token}"):
             copy_rows(connection, write, prefix, row.layout)
-        else:
-            # The model's next command clears up after it.
-            write.register(connection)
     kept = recorded_writes(connection, prefix=prefix, state="kept")
     if not prefix or not kept:
         return
     shown = next((write for write in kept if write.run_id == shown_id), kept[0])
-    if not table_in_state(connection, prefix, "shown"):
-        shown.table(connection).pointed_at(connection, shown).mark_shown(connection)
+    shown.table(connection).pointed_at(connection, shown).mark_shown(connection)
     Views(connection, model=model, prefix=prefix).complete(anew=True)
 
 
@@ -143,9 +159,10 @@ def copy_rows(connection: sa.Connection, write: Write, prefix: str, stored_layou
     former = layout = Layout.from_json(stored_layout)
     if former.key > INDEX_COLUMNS:
         layout = Layout(columns=former.columns, key=0, numbered=True)
-    table = table_for(connection, write.model, prefix, layout)
-    write.register(connection)
-    write = write.given_slot(connection, table)
+    table = table_for(connection, write, prefix, layout)
+    if write.table_token != table.token:
+        write = write.given_slot(connection, table)
+    connection.exec_driver_sql(f"DELETE FROM {table.name} WHERE slot = {write.slot}")
     copied = [*layout.fields, "actual", "predicted", "margin", "kind", "note"]
     if orjson.loads(stored_layout)["is_log"]:
         copied.append("margin_below")
@@ -162,12 +179,16 @@ def copy_rows(connection: sa.Connection, write: Write, prefix: str, stored_layou
         history.end(connection, write.run_id, "published")
 
 
-def table_for(connection: sa.Connection, model: str, prefix: str, layout: Layout) -> LastingTable:
+def table_for(connection: sa.Connection, write: Write, prefix: str, layout: Layout) -> LastingTable:
+    """The one that an earlier attempt chose, if it still serves: the view may already read it."""
     lengths = [(column.length or 0) * (2 if column.kind == "binary" else 1) for column in layout.columns]
-    for table in lasting_tables(connection, prefix=prefix):
+    existing = lasting_tables(connection, prefix=prefix)
+    for table in sorted(existing, key=lambda table: table.token != write.table_token):
         if table.layout.serves(layout) and table.layout.has_room(lengths, backend_of(connection)):
             return tables.create(table, connection) if table.state == "unmade" else table
-    table = LastingTable.register(connection, model=model, prefix=prefix, role="predictions", layout=layout)
+    table = LastingTable.register(
+        connection, model=write.model, prefix=prefix, role="predictions", layout=layout
+    )
     return tables.create(table, connection)
 
 

@@ -8,8 +8,9 @@ from sqlalchemy import Connection, select
 from pipeline.db import schema
 from pipeline.db.catalog import catalog
 from pipeline.db.database import Database
+from pipeline.db.failures import Busy
 from pipeline.db.lock import locked
-from pipeline.errors import InputError
+from pipeline.errors import InputError, TryAgain
 
 # Users may have an alembic_version table of their own.
 VERSION_TABLE = "pipeline_alembic_version"
@@ -52,7 +53,13 @@ def upgrade(database: Database) -> str | None:
             # A run of the older version may be under way.
             locked(database, *lock.transact(_models_to_migrate), wait=_WAIT_SECONDS),
         ):
-            lock.transact(lambda connection: _run_alembic(database, connection))
+            try:
+                lock.transact(lambda connection: _run_alembic(database, connection))
+            except Busy:
+                raise TryAgain(
+                    f"the results in {database.address} must be migrated, and another session holds them in "
+                    "an open transaction. The views still work. Try again when it has ended."
+                ) from None
     return before
 
 

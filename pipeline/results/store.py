@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from pipeline.db import schema
 from pipeline.db.database import Database, quote
+from pipeline.db.failures import BadStatement
 from pipeline.db.migrate import revision, upgrade
 from pipeline.errors import InputError
 from pipeline.forecast.model import AnyModel
@@ -139,8 +140,14 @@ class ResultStore:
             return [work(connection, *arguments)] if found == schema.REVISION else []
 
         while not (results := self.database.transact(if_current)):
-            with Database(self.database.address) as writable:
-                upgrade(writable)
+            try:
+                with Database(self.database.address) as writable:
+                    upgrade(writable)
+            except BadStatement as error:
+                raise InputError(
+                    f"the results are an older version's, and could not be migrated ({error}). "
+                    "Give `pipeline db upgrade` with an account that can write them."
+                ) from None
         return results[0]
 
     @contextmanager

@@ -68,8 +68,11 @@ class Views:
                 )
 
     def shown_run(self) -> int | None:
-        """The run whose rows the view of predictions gives. None if it is empty, missing or broken."""
-        if not self._find("predictions") or self._is_foreign("predictions"):
+        """The run whose rows the view of predictions gives. None if it is empty, missing or broken.
+
+        The caller knows that the pipeline has published under this prefix.
+        """
+        if not self._find("predictions") or self._is_foreign("predictions", has_published=True):
             return None
         try:
             run_id: int | None = self._connection.scalar(self._first_run_id())
@@ -166,7 +169,7 @@ class Views:
     def _find(self, suffix: str) -> str | None:
         return self._catalog.find(f"{self._prefix}_{suffix}")
 
-    def _is_foreign(self, suffix: str) -> bool:
+    def _is_foreign(self, suffix: str, *, has_published: bool = False) -> bool:
         """Whether a user's table or view has the name."""
         if not (name := self._find(suffix)):
             return False
@@ -175,7 +178,7 @@ class Views:
         if definition := self._backend.view_definition(self._connection, name):
             return _MARK not in definition
         # MySQL hides a definition from other accounts without SHOW VIEW. Records and columns then decide.
-        if self._prefix.lower() not in owners(self._connection):
+        if not has_published and self._prefix.lower() not in owners(self._connection):
             return True
         columns = self._columns(name)
         return bool(columns) and not {"run_id", _TYPICAL_COLUMNS[suffix]} <= set(columns)

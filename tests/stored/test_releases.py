@@ -13,7 +13,7 @@ import shlex
 import signal
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -158,3 +158,54 @@ def test_a_users_table_with_a_new_name_stops_the_migration(db, cli):
     before = read_views(db)
     assert_failed(cli("db", "upgrade", "--db", db.url), 2, "pipeline_drivers is not the pipeline's")
     assert_same_rows(db, before)
+
+
+def show_the_first_run(db):
+    """As a rollback by the older version does. It marks nothing, and only replaces the view."""
+    tokens = dict(db.rows("SELECT run_id, token FROM pipeline_storage WHERE prefix = 'plain'"))
+    [(_, definition, *_)] = db.rows("SHOW CREATE VIEW plain_predictions")
+    first = definition.replace(f"2_{tokens[2]}", f"1_{tokens[1]}").replace("2 AS `run_id`", "1 AS `run_id`")
+    db.execute("DROP VIEW plain_predictions", first)
+    assert shown_run(db, "plain") == 1
+
+
+@contextmanager
+def account(db, rights):
+    """The URL of a new account, which cannot see the definitions of others' views."""
+    db.execute(f"CREATE USER {db.name} IDENTIFIED BY 'secret'", f"GRANT {rights} ON {db.name}.* TO {db.name}")
+    try:
+        yield db.server.url(db.name, db.name, "secret")
+    finally:
+        db.execute(f"DROP USER {db.name}")
+
+
+def test_an_upgrade_by_another_account_keeps_a_rollback(mysql, cli):
+    restore(mysql, "0001")
+    show_the_first_run(mysql)
+    before = read_views(mysql)
+    with account(mysql, "SELECT") as url:
+        assert_failed(cli("show", "plain", "--db", url), 2, "pipeline db upgrade")
+    with account(mysql, "SELECT, INSERT, UPDATE, DELETE, CREATE, DROP, ALTER, CREATE VIEW") as url:
+        assert cli("db", "upgrade", "--db", url).status == 0
+        assert_same_rows(mysql, before)
+
+
+def test_what_the_older_version_did_between_two_attempts_is_kept(mysql, cli, monkeypatch):
+    db = mysql
+    restore(db, "0001")
+    monkeypatch.setattr("pipeline.db.database.PATIENCE_SECONDS", 0.1)
+    with closing(db.connect()) as reader, reader.cursor() as cursor:
+        cursor.execute("BEGIN")
+        cursor.execute("SELECT * FROM plain_predictions")
+        assert_failed(cli("db", "upgrade", "--db", db.url), 75, "open transaction")
+    # It rolls back, changes the rows as `predict` does, and prunes the other run.
+    show_the_first_run(db)
+    token = db.value("SELECT token FROM pipeline_storage WHERE prefix = 'plain' AND run_id = 1")
+    db.execute(
+        f"UPDATE pipeline_rows_1_{token} SET actual = 7",
+        "DELETE FROM pipeline_storage WHERE prefix = 'plain' AND run_id = 2",
+    )
+    before = read_views(db)
+    assert cli("db", "upgrade", "--db", db.url).status == 0
+    assert_same_rows(db, before)
+    assert_failed(cli("rollback", "plain", "--to", "2", "--db", db.url), 2, "no kept run 2")
