@@ -110,7 +110,8 @@ class _Scorer:
             others = [column.name for column in source.columns if not declared and keys.may_identify(column)]
             rows = extract(source, source.columns.names([*needed, *axes, *declared, *others]), self.spool)
         if not rows.height:
-            raise InputError(f"{job.source_name} has no rows{' that match --where' * bool(job.where)}.")
+            which = " that match --where" if job.where else ""
+            raise InputError(f"{job.source_name} has no rows{which}.")
         with monitor.stage("score"):
             if fitted_job.every:
                 new_rows.check_periods(rows, replace(fitted_job, date_format=job.date_format))

@@ -5,8 +5,6 @@ from sqlalchemy import Connection
 from pipeline.db.backend import Catalog
 from pipeline.db.database import backend_of
 
-__all__ = ["MAX_NAME", "Catalog", "catalog"]
-
 MAX_NAME = 64
 
 

@@ -70,7 +70,8 @@ def _describe(field: Any) -> tuple[Column, str]:
         storage: Storage = "uint" if unsigned and code == TYPE.LONGLONG else "int"
         # connectorx takes a TINYINT for a boolean.
         cast = "CAST({} AS SIGNED)" if code == TYPE.TINY else "{}"
-        return Column(name, "integer", storage, _INTEGERS[code] + " UNSIGNED" * unsigned), cast
+        sql_type = f"{_INTEGERS[code]} UNSIGNED" if unsigned else _INTEGERS[code]
+        return Column(name, "integer", storage, sql_type), cast
     if code == TYPE.YEAR:
         return Column(name, "integer", "int", "YEAR"), "CAST({} AS SIGNED)"
     if code == TYPE.BIT:
