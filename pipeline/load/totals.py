@@ -54,7 +54,9 @@ def _refuse_subtotals(grid: Grid, labelled: pl.Series) -> None:
     above, below = grid[: first + 1], grid[first:end]
     if _mostly(_sums(above, first)) or _mostly(_sums(below, 0)):
         rows = grid.rows.gather(labelled)
-        listed = ",".join(map(str, rows[:_LISTED])) + ",..." * (len(rows) > _LISTED)
+        listed = ",".join(map(str, rows[:_LISTED]))
+        if len(rows) > _LISTED:
+            listed += ",..."
         raise InputError(
             f"{grid.show(first)} adds up other rows, which would count twice. "
             f"Leave totals out with --skip-rows {listed}, or pass --keep-totals."

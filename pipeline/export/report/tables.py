@@ -10,6 +10,7 @@ from pipeline.export.published import Published
 from pipeline.export.report.blocks import Table
 from pipeline.export.report.evidence import WORST
 from pipeline.export.summary.coefficients import fixed_effects_last
+from pipeline.fitting.solvers import SOLVERS
 from pipeline.formatting import aligned, number, p_value, percent, short
 
 _COEFFICIENTS = 100
@@ -160,7 +161,7 @@ def _method(published: Published) -> Iterator[str]:
     if not published.run.summary.formula:
         yield "the built-in forecaster"
     else:
-        yield "gradient descent" if job.solver == "gd" else "least squares"
+        yield SOLVERS[job.solver].description
     if job.weights:
         yield f"weighted by {job.weights}"
     if job.ridge:
