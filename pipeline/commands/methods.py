@@ -8,7 +8,6 @@ from pipeline.evaluate import regression
 from pipeline.evaluate.drift import DriftProfile
 from pipeline.evaluate.evaluation import Evaluation
 from pipeline.fitting import train
-from pipeline.forecast import formula, stages
 from pipeline.prepare.plan import Plan
 from pipeline.score import scoring
 from pipeline.score.predictions import Predictions
@@ -23,16 +22,18 @@ class Method:
     evaluate: Callable[[Any, Plan, Predictions, Any, DriftProfile], Evaluation]
 
 
-REGRESSION = Method(
-    fit=train.fit,
-    score=lambda trained, plan: scoring.score(trained.model, plan),
-    evaluate=regression.evaluate,
-)
-FORMULA_FORECAST = Method(fit=train.fit, score=formula.score, evaluate=formula.evaluate)
-FORECASTER = Method(fit=stages.fit, score=stages.score, evaluate=stages.evaluate)
-
-
 def method_for(plan: Plan) -> Method:
+    """Each is imported when it is needed, since importing them all would add a tenth to a small run."""
     if not plan.spec.formula:
-        return FORECASTER
-    return FORMULA_FORECAST if plan.horizon else REGRESSION
+        from pipeline.forecast import stages
+
+        return Method(fit=stages.fit, score=stages.score, evaluate=stages.evaluate)
+    if plan.horizon:
+        from pipeline.forecast import formula
+
+        return Method(fit=train.fit, score=formula.score, evaluate=formula.evaluate)
+    return Method(
+        fit=train.fit,
+        score=lambda trained, plan: scoring.score(trained.model, plan),
+        evaluate=regression.evaluate,
+    )

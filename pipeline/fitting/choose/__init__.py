@@ -3,6 +3,13 @@
 `sampling` draws the rows, `selection` decides on plain arrays, and `choice` spells the result as a formula.
 """
 
-from pipeline.fitting.choose.choice import choose_terms
+from pipeline.prepare.plan import Plan
 
-__all__ = ["choose_terms"]
+
+def choose_terms(plan: Plan) -> Plan:
+    """The plan with its terms settled. Most runs repeat a formula, and need not import the search."""
+    if not plan.search:
+        return plan
+    from pipeline.fitting.choose.choice import with_chosen_terms
+
+    return with_chosen_terms(plan)

@@ -25,10 +25,8 @@ _UNHELPFUL = "does not help"
 _TARGET_SIDE = re.compile(r"(?:`[^`]*`|[^~`])*~")
 
 
-def choose_terms(plan: Plan) -> Plan:
-    """The plan with its terms settled. They are chosen on the training rows alone."""
-    if not plan.search:
-        return plan
+def with_chosen_terms(plan: Plan) -> Plan:
+    """They are chosen on the training rows alone."""
     formula = bind(plan.spec.formula, plan.rows.columns)
     # NaN stands for a missing value, and a fit that overflows simply loses to the others.
     with np.errstate(all="ignore"):
