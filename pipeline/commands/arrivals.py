@@ -48,10 +48,10 @@ def find(
     fields = {column.name: field for column, field in zip(layout.columns, layout.fields, strict=True)}
     identity = job.key or (list(fields) if not job.every else [*job.by, job.time or ""])
     by, time = (job.by, job.time) if job.horizon else ((), None)
-    stored = _stored_rows(
-        context, write, table, {fields[name] for name in (*identity, *by, time) if name}, spool
-    )
-    numbers, is_forecast = _numbers_and_forecasts(stored, layout)
+    wanted = {fields[name] for name in (*identity, *by, time) if name}
+    if job.horizon:
+        wanted.add("kind")
+    stored = _stored_rows(context, write, table, wanted, spool)
     found = pending.compare(
         RowHashes.of(rows, identity=identity, target=roles_of(model).target, by=by, time=time),
         RowHashes.of(
@@ -61,7 +61,7 @@ def find(
             by=[fields[name] for name in by],
             time=fields[time] if time else None,
         ),
-        is_forecast,
+        _forecasts_among(stored),
         only_unknown=job.store == "scored",
     )
     if found.outdated and job.key == _ROW_NUMBER:
@@ -72,17 +72,24 @@ def find(
     return PendingRows(
         new=pending.selected(rows, found.new),
         arrived=pending.selected(rows, found.arrived),
-        superseded=[] if numbers is None else numbers.filter(found.superseded).to_list(),
+        superseded=_numbers(stored, found.superseded) if layout.numbered else [],
         outdated=found.outdated,
     )
 
 
-def _numbers_and_forecasts(stored: Dataset, layout: Layout) -> tuple[pl.Series | None, Mask]:
-    """Each stored row's number, and whether it is a forecast. Rows with a key are replaced by that alone."""
-    if not layout.numbered or not stored.height:
-        return None, np.zeros(stored.height, bool)
-    numbers, kinds = pl.concat(stored.map(lambda batch: batch.frame([NUMBER, "kind"])))
-    return numbers, kinds.cast(pl.String).is_in(["forecast", str(FORECAST)]).fill_null(False).to_numpy()
+def _forecasts_among(stored: Dataset) -> Mask:
+    """`kind` is read only for a model with a horizon."""
+    if not stored.columns.get("kind") or not stored.height:
+        return np.zeros(stored.height, bool)
+    kinds = pl.concat(stored.map(lambda batch: batch.raw("kind")))
+    return kinds.cast(pl.String).is_in(["forecast", str(FORECAST)]).fill_null(False).to_numpy()
+
+
+def _numbers(stored: Dataset, chosen: Mask) -> list[int]:
+    """Of these stored rows. Where the table has a key in place of numbers, rows are replaced by that."""
+    if not chosen.any():
+        return []
+    return pl.concat(stored.map(lambda batch: batch.raw(NUMBER))).filter(chosen).to_list()
 
 
 def _source_rows(context: RunContext, job: Job, model: AnyModel, layout: Layout, spool: Spool) -> Dataset:
@@ -109,7 +116,7 @@ def _stored_rows(
     layout = table.layout
     names = [*sorted(fields), "actual"]
     if layout.numbered:
-        names += [NUMBER, "kind"]
+        names.append(NUMBER)
     stored = extract(
         reflect(context.store.database, Job(table=table.name, where=f"slot = {write.slot}")), names, spool
     )
