@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+# The forecaster's note on the first row of every series. That is no news, so a summary leaves it out.
+FIRST_PERIOD = "a series' first period has no prediction"
+
 
 @dataclass(frozen=True, kw_only=True)
 class StepError:

@@ -145,12 +145,11 @@ class Backtest:
                 by_step=sums(baseline, np.arange(windows.steps), np.zeros(windows.steps)),
             )
 
-        factors = widening(forecasts, actual, panel.calendar.horizon)
         return cls(
             beside_last_year=beside(outcomes.last_year),
             beside_recent_mean=beside(outcomes.recent_mean),
             means=means,
-            widening=np.tile(factors, (len(means), 1)),
+            widening=widening(forecasts, actual, panel.calendar.horizon),
             error_products=np.array(error_products(wide, actual)),
             unpredicted=int((~np.isnan(actual) & np.isnan(forecasts.value)).sum()),
         )
@@ -168,9 +167,9 @@ class Backtest:
 
 
 def _widening_at_origins(windows: Windows, forecasts: Prediction, actual: Floats) -> Floats:
-    """(origins, steps): what a run at each origin would have widened by, from the errors known then."""
+    """(series, origins, steps): what a run at each origin would have widened by, from what it knew."""
     known_then = (np.where(windows.periods < origin, actual, np.nan) for origin in windows.origins)
-    return np.array([widening(forecasts, known, windows.steps) for known in known_then])
+    return np.stack([widening(forecasts, known, windows.steps) for known in known_then], axis=1)
 
 
 def mean_of(sales: Floats) -> Floats:

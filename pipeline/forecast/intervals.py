@@ -13,6 +13,12 @@ _PRIOR_ERRORS = 20
 _PRIOR_BACKTEST_ERRORS = 5
 # In finding how errors grow with the horizon, none counts for more than this many times the mean.
 _LARGEST_MISS = 5
+# A miss counts for at most so many times the one that this share of them stays under.
+_FREAK_MISS = 3
+_USUAL_SHARE = 0.9
+# A series with so many backtest errors is widened to at most so many times the worst of them.
+_OWN_RECORD_ERRORS = 8
+_BEYOND_WORST = 2
 # A correlation that is seen at about four origins is doubled, as Student's t would widen its band.
 _FEW_ORIGINS = 2
 
@@ -32,17 +38,20 @@ def error_quantiles(errors: Floats, steps: float) -> tuple[float, float]:
 
 
 def widening(forecasts: Prediction, actual: Floats, horizon: int) -> Floats:
-    """For each step ahead, how many times wider these intervals had to be to hold 95% of the actual values.
+    """(series, horizon): how many times wider these intervals had to be to hold 95% of the actual values.
 
-    The arrays' last axis is the step. The factor is at least 1, and is a line that never falls.
+    The arrays are (series, origins, steps). The factor is at least 1, and is a line that never falls.
+    All series share it, but none is widened far beyond its own worst miss.
     """
     excess = actual - forecasts.value
     margin = np.where(excess > 0, forecasts.above, forecasts.below)
     judged = ~np.isnan(excess) & (margin > 1e-9 * np.abs(forecasts.value))
     misses = np.abs(excess[judged]) / margin[judged]
     if not misses.any():
-        return np.ones(horizon)
-    steps = np.broadcast_to(np.arange(actual.shape[-1]), actual.shape)[judged]
+        return np.ones((len(actual), horizon))
+    # One freak among a few errors must not set the width.
+    misses = np.minimum(misses, _FREAK_MISS * max(np.quantile(misses, _USUAL_SHARE), 1))
+    series, _, steps = np.nonzero(judged)
     sizes = np.minimum(misses / misses.mean(), _LARGEST_MISS)
     slope = np.mean((steps - steps.mean()) * sizes) / steps.var() if steps.var() else 0.0
     # The line starts at no less than a quarter of its mean.
@@ -50,7 +59,11 @@ def widening(forecasts: Prediction, actual: Floats, horizon: int) -> Floats:
     needed = np.quantile(misses / (1 + slope * (steps - steps.mean())), COVERAGE)
     line = needed * (1 + slope * (np.arange(horizon) - steps.mean()))
     trust = len(misses) / (len(misses) + _PRIOR_BACKTEST_ERRORS)
-    return np.asarray(np.maximum(1 + trust * (line - 1), 1))
+
+    worst = np.zeros(len(actual))
+    np.maximum.at(worst, series, misses)
+    most = np.where(judged.sum((1, 2)) >= _OWN_RECORD_ERRORS, _BEYOND_WORST * worst, np.inf)
+    return np.asarray(np.maximum(np.minimum(1 + trust * (line - 1), most[:, None]), 1))
 
 
 def widened(forecasts: Prediction, factor: Floats) -> Prediction:

@@ -14,6 +14,7 @@ from pipeline.model.encoder import Segments
 from pipeline.model.inputs import Causes, flag
 from pipeline.model.model import Model
 from pipeline.model.prediction import Prediction, SegmentCentres
+from pipeline.model.ranges import FittedRange
 from pipeline.model.roles import ColumnRoles
 
 ENDED = "the series has ended"
@@ -53,10 +54,6 @@ class Forecaster:
         return self.grid.segments
 
     @property
-    def ranges(self) -> dict[str, tuple[float, float]]:
-        return self.inputs.ranges
-
-    @property
     def roles(self) -> ColumnRoles:
         return ColumnRoles(
             columns=self.columns,
@@ -90,6 +87,10 @@ class Forecaster:
         for name in self.inputs.names:
             missing = rows.missing[:, self.inputs.columns_of(name)].any(1) & predicted & ~ended
             flag(notes, f"{name} is not known, so its recent mean stands in", missing)
+        for name, ends in self.inputs.ranges.items():
+            fitted = FittedRange(*ends)
+            is_far = fitted.is_far_from(batch.number(name)) & predicted & ~ended
+            flag(notes, f"{name} is outside its fitted range, {fitted}", is_far)
         return prediction.at_least(self.floor), notes
 
     def sensitivity(self, batch: Batch) -> Floats:

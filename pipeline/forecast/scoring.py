@@ -10,6 +10,7 @@ import numpy as np
 
 from pipeline.dataset.rows import Batch, Dataset
 from pipeline.dataset.spool import Part
+from pipeline.evaluate.forecast_summary import FIRST_PERIOD
 from pipeline.forecast.blocks import SeriesGrid, gather
 from pipeline.forecast.fitting import FittedForecaster
 from pipeline.forecast.model import OUTSIDE, AnyModel, Forecaster
@@ -82,10 +83,10 @@ class _HistoryScorer:
         notes: Causes = {}
         flag(notes, f"{self.grid.time} is NULL", undated)
         flag(notes, OUTSIDE, ~is_past & ~undated)
-        flag(notes, "a series' first period has no prediction", is_past & np.isnan(value))
+        flag(notes, FIRST_PERIOD, is_past & np.isnan(value))
         unfit: Causes = {}
         flag(unfit, f"{self.grid.time} is NULL", undated)
-        flag(unfit, f"{self.target} is NULL", np.isnan(actual))
+        flag(unfit, f"{self.target} is NULL", is_past & np.isnan(actual))
         fitted = is_past & ~np.isnan(actual)
         frame, tally = prediction_rows(
             batch, self.carried, actual=actual, prediction=prediction, notes=notes, kind=kinds(fitted)

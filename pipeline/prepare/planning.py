@@ -87,13 +87,13 @@ def prepare(asked: SourcePlan, rows: Dataset, date_formats_before: Mapping[str, 
 def _with_dates(
     asked: SourcePlan, rows: Dataset, before: Mapping[str, str]
 ) -> tuple[Dataset, tuple[str, ...]]:
-    """The rows with a format for each column of dates, and a remark on each that is text."""
+    """The rows with a format for each column of dates, and a remark on each format other than ISO's."""
     dated = rows.columns.names([*asked.outline.dates, asked.job.time])
     rows = settle_dates(rows, dated, asked.job.date_format, {} if asked.job.date_format else before)
     remarks = tuple(
         f"{column.name} is read as {column.date_format}."
         for column in (rows.columns[name] for name in dated)
-        if column.date_format and not asked.columns[column.name].date_format
+        if column.date_format not in (None, dates.ISO) and not asked.columns[column.name].date_format
     )
     # Marked, a column of dates is refused as a plain feature, where it would be a factor of a level a day.
     bare = (rows.columns[name] for name in asked.outline.bare)

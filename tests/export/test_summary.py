@@ -88,4 +88,4 @@ def test_a_forecast_says_what_it_leans_on_and_how_it_errs_by_step(summary, aggre
     assert f"Periods: the {aggregate} of sales in each week, from 420 rows" in text
     assert row(text, "steps ahead", "steps") == ["ahead", "1", "2", "3"]
     assert "t_forecasts" in text
-    assert not [noise for noise in ("std error", "R2", "no earlier period") if noise in text]
+    assert not [noise for noise in ("std error", "R2", "first period") if noise in text]

@@ -91,3 +91,10 @@ def test_a_drivers_effect_is_how_far_it_moves_sales_on_average(fit, sqlite):
     assert drivers["effect"]["promo"] == pytest.approx((true - true.mean()).abs().mean(), rel=0.05)
     assert drivers["importance"].idxmax() == "promo"
     assert drivers["importance"].sum() == pytest.approx(1)
+
+
+def test_a_planned_price_far_from_all_past_ones_has_a_note(fit):
+    price = np.append(np.tile([3.0, 4.0, 5.0], 20), [4, 400, 0])
+    frame = table(weeks(63), a=[*(400 / price[:60]), *[np.nan] * 3]).assign(price=price)
+    notes = forecasts(fit(frame, features="price", horizon=3, **OPTIONS))["note"].fillna("").tolist()
+    assert notes == ["", *["price is outside its fitted range, 3 to 5"] * 2]

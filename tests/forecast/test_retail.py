@@ -181,3 +181,48 @@ def test_a_spike_that_comes_every_year_is_a_season(fit):
     sales = noisy(np.where(np.arange(114) % 52 == 7, 1000, 100), 114)
     found = forecasts(fit(table(weeks(110), a=sales[:110]), horizon=4, **WEEKLY))
     assert found["predicted"].tolist() == pytest.approx(sales[110:], rel=0.15)
+
+
+@pytest.mark.parametrize("others", [1, 10])
+def test_a_steady_seller_does_not_get_the_season_of_the_others(fit, others):
+    dates = weeks(175)
+    in_summer = 1.0 * dates.month.isin([6, 7, 8])
+    lines = {f"summer {i}": noisy(100 * in_summer, 175, 0.05, seed=i + 1) for i in range(others)}
+    result = fit(table(dates, steady=noisy(100, 175, 0.05), **lines), horizon=8, **WEEKLY)
+    assert forecasts(result, "steady")["predicted"].tolist() == pytest.approx([100] * 8, rel=0.08)
+    assert forecasts(result, "summer 0")["predicted"].iloc[-1] == pytest.approx(100, rel=0.1)
+
+
+@pytest.mark.parametrize(("week", "amount"), [(30, -5000), (119, -500), (119, 10_000)])
+def test_one_freak_week_moves_neither_the_forecast_nor_its_interval_far(fit, week, amount):
+    sales = noisy(100, 120, 0.05)
+    sales[week] = amount
+    found = forecasts(fit(table(weeks(120), a=sales), time="day", horizon=4))
+    assert found["predicted"].tolist() == pytest.approx([100] * 4, rel=0.05)
+    assert 50 < found["predicted_low"].min() < found["predicted_high"].max() < 150
+
+
+def test_a_profit_that_is_often_negative_keeps_its_losses(fit):
+    profit = np.random.default_rng(0).choice([10.0, -30.0], 200, p=[0.75, 0.25])
+    found = forecasts(fit(table(weeks(200), a=profit), time="day", horizon=4))
+    assert found["predicted"].mean() == pytest.approx(0, abs=5)
+
+
+def test_series_that_a_formula_misses_do_not_widen_the_interval_of_one_that_it_fits(fit):
+    fallen = {f"fallen {i}": noisy(np.repeat([100, 10], [104, 6]), 110, seed=i + 1) for i in range(3)}
+    result = fit(table(weeks(110), steady=noisy(100, 110), **fallen), "sales ~ 1", horizon=4, **WEEKLY)
+    steady = forecasts(result, "steady")
+    assert 75 < steady["predicted_low"].min() < steady["predicted_high"].max() < 125
+
+
+def test_rows_after_until_are_not_said_to_be_null(fit):
+    result = fit(table(weeks(40), a=noisy(100, 40)), time="day", horizon=2, until=str(weeks(40)[29].date()))
+    assert not result.summary["not_fitted"]
+    assert remarks(result) == "Taken as unknown, after --until 2022-07-25: sales in 10 rows."
+
+
+@pytest.mark.parametrize("by", [None, "store"])
+def test_predict_takes_no_open_forecast_for_a_row_that_is_gone(db, by):
+    db.put("t", table(weeks(30), a=noisy(100, 30)))
+    pipeline.run("t", db=db.url, target="sales", horizon=3, **WEEKLY | {"by": by})
+    assert pipeline.predict("t", db=db.url).outdated == 0

@@ -170,3 +170,9 @@ def test_a_day_lies_in_its_period(unit, week_start, day):
     start, following = periods.start(periods.containing(day) + np.arange(2))
     assert start <= day < following <= start + periods.most_days
     assert unit != "week" or pd.Timestamp(start, unit="D").weekday() == week_start
+
+
+@pytest.mark.parametrize(("pattern", "said"), [("%Y-%m-%d", ""), ("%d/%m/%Y", "day is read as %d/%m/%Y.")])
+def test_the_format_of_dates_in_text_is_named_unless_it_is_iso(fit, pattern, said):
+    frame = daily(stores="a").assign(day=lambda frame: frame["day"].dt.strftime(pattern))
+    assert remarks(fit(frame, "sales ~ 1", time="day", horizon=2)) == said

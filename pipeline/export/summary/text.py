@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from pipeline.dataset.columns import listed
-from pipeline.evaluate.forecast_summary import ForecastSummary
+from pipeline.evaluate.forecast_summary import FIRST_PERIOD, ForecastSummary
 from pipeline.evaluate.summary import RunSummary
 from pipeline.export.summary.coefficients import coefficient_lines
 from pipeline.formatting import causes, count, number, percent, short, table, wrapped
@@ -16,8 +16,6 @@ _FORMULA_LENGTH = 600
 _DRIVERS = 5
 _CAUSES = 3
 _STEPS = 8
-# The forecaster's note on the first row of every series, which is no news.
-_FIRST_PERIOD = "no earlier period to forecast from"
 _LABELS = {"severe": "Warning", "warning": "Warning", "check": "Check"}
 
 
@@ -130,7 +128,7 @@ def _steps_ahead(forecast: ForecastSummary) -> list[str]:
 def _remarks(summary: RunSummary, figures: ResultTables) -> Iterator[str]:
     for finding in summary.findings:
         yield f"{_LABELS[finding.severity]}: {finding.text}"
-    notes = {note: rows for note, rows in summary.notes.items() if note != _FIRST_PERIOD}
+    notes = {note: rows for note, rows in summary.notes.items() if note != FIRST_PERIOD}
     for sentences in (causes(notes), causes(summary.not_fitted, " not fitted")):
         yield from sentences[:_CAUSES]
         if rarer := len(sentences[_CAUSES:]):

@@ -24,7 +24,7 @@ from pipeline.forecast.method.seasons import (
     weekday_factors,
 )
 from pipeline.forecast.method.smoothing import decayed_sums, ratio, weighted_mean
-from pipeline.forecast.method.spikes import WithoutSpikes
+from pipeline.forecast.method.spikes import WithoutSpikes, lone_refunds
 from pipeline.linalg.arrays import Floats, Ints, Mask
 from pipeline.model.prediction import Prediction
 
@@ -64,11 +64,11 @@ class PanelFit:
 def fit_panel(panel: Panel, *, with_past: bool = False) -> PanelFit:
     calendar = panel.calendar
     history = calendar.history
-    is_known = ~np.isnan(panel.sales)
+    is_known = ~np.isnan(panel.sales) & ~lone_refunds(panel.sales, calendar)
     raw = np.where(is_known, panel.sales, 0.0)
     lift = _lift(raw)
     # Each series is worked on in units of its own mean.
-    scale = weighted_mean(np.abs(raw + lift), 1.0 * is_known)
+    scale = weighted_mean(np.abs(raw + lift), is_known.astype(np.float64))
     scale = np.where(scale > 0, scale, 1.0)
     sales = (raw + lift) * is_known / scale
 
@@ -92,15 +92,10 @@ def fit_panel(panel: Panel, *, with_past: bool = False) -> PanelFit:
         [np.interp(np.arange(calendar.horizon) + 1, anchors, row) for row in np.eye(len(anchors))]
     )
     weights = np.stack([lesson.weights for lesson in lessons], -1)
-    predicted = np.stack(
-        [
-            (training.candidates.forecasts(step + 1, slice(-1, None))[:, 0] * (weights @ share[:, step])).sum(
-                1
-            )
-            for step in range(calendar.horizon)
-        ],
-        axis=1,
-    )
+    predicted = np.empty((len(sales), calendar.horizon))
+    for step in range(calendar.horizon):
+        rivals = training.candidates.forecasts(step + 1, slice(-1, None))[:, 0]
+        predicted[:, step] = (rivals * (weights @ share[:, step])).sum(1)
 
     unit = training.error_unit(lessons[0])
     below, above = training.error_range(lessons, unit)

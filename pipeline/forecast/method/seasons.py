@@ -28,6 +28,10 @@ _LEAST_FACTOR = 0.02
 _MONTHLY_CYCLE_FROM_DAYS = 120
 # A week is a peak from this many times the yearly pattern's usual miss, and wholly one from twice that.
 _PEAK_MISSES = 3
+# A series gets the others' season whole if its slope on it, plus so many standard errors, reaches a half.
+_FOLLOWING_ERRORS = 3
+_FOLLOWING_SLACK = 2
+_LEAST_SAY = 1e-4
 
 
 @dataclass(frozen=True)
@@ -158,13 +162,15 @@ def _time_of_year(sales: Floats, exposure: Floats, calendar: Calendar) -> dict[s
     expected = _trend(sales, exposure, calendar.periods_in(YEAR_DAYS)) * exposure
     weight = np.sqrt(np.clip(ratio(expected, weighted_mean(expected, np.sign(expected))), 0, 1))
     swing = np.clip(ratio(sales, expected, 1.0) - 1, -1, 20)
-    steadiness = _steadiness(swing, weight)
     evidence = np.stack([weight * swing, weight])
+    say = _steadiness(swing, weight)
+    # A series that goes its own way must not water down the season of the others.
+    say *= np.maximum(_following(_of_others(evidence, say), swing, weight) ** 2, _LEAST_SAY)
+    following = _following(_of_others(evidence, say), swing, weight)
 
     def shared_and_own(sums: Floats) -> tuple[Floats, Floats]:
         """The pattern of all the other series, and each series' departure from it."""
-        steady = sums * steadiness
-        shared = ratio(*(steady.sum(1, keepdims=True) - steady))
+        shared = following * _of_others(sums, say)
         return shared, np.where(sums[1] > 0, ratio(*sums) - shared, 0.0)
 
     elsewhere = other_years(evidence, calendar)
@@ -202,11 +208,29 @@ def _time_of_year(sales: Floats, exposure: Floats, calendar: Calendar) -> dict[s
         return variants
     # The blend is learned mostly on ordinary weeks, and would water Christmas down. So in a week that
     # stands far out of the noise, all variants agree.
-    peak = _peaks(ratio(*(elsewhere * steadiness).sum(1)), swing, judged * steadiness)
+    peak = _peaks(ratio(*(elsewhere * say).sum(1)), swing, judged * say)
     is_shared = [name.startswith("shared") or alone for name in patterns]
     whole = _factors(shapes, np.where(is_shared, 1.0, belief))
     variants["plain"] = np.ones_like(whole)
     return {name: factors + peak * (whole - factors) for name, factors in variants.items()}
+
+
+def _of_others(sums: Floats, say: Floats) -> Floats:
+    """For each series, the mean swing of all the others. `sums` are the weighted swings, then the weights."""
+    counted = sums * say
+    return ratio(*(counted.sum(1, keepdims=True) - counted))
+
+
+def _following(others: Floats, swing: Floats, weight: Floats) -> Floats:
+    """(series, 1): the share of the other series' swings that each may be taken to have too.
+
+    It is 1, unless the slope of its own swings on theirs is clearly less. So a steady seller does not get
+    the season of a summer line beside it.
+    """
+    squares = (weight * others**2).sum(1, keepdims=True)
+    slope = ratio((weight * others * swing).sum(1, keepdims=True), squares, 1.0)
+    variance = ratio(weighted_mean((swing - slope * others) ** 2, weight), squares)
+    return np.asarray(np.clip(_FOLLOWING_SLACK * (slope + _FOLLOWING_ERRORS * np.sqrt(variance)), 0, 1))
 
 
 def _peaks(pattern: Floats, swing: Floats, weight: Floats) -> Floats:

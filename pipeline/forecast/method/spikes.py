@@ -1,4 +1,4 @@
-"""One-off spikes, such as a bulk order or a mistyped amount, which must not pass for a level or a season."""
+"""One-offs, such as a bulk order or a large refund, which must not pass for a level or a season."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -8,7 +8,7 @@ import numpy as np
 from pipeline.forecast.method.panel import Calendar
 from pipeline.forecast.method.seasons import other_years
 from pipeline.forecast.method.smoothing import centred_sum, ratio
-from pipeline.linalg.arrays import Floats
+from pipeline.linalg.arrays import Floats, Ints, Mask
 
 # A spike is this many times the highest of the periods that are so near to it.
 _TIMES = 5
@@ -47,8 +47,7 @@ class WithoutSpikes:
         if not len(series):
             return cls(for_levels=sales, for_seasons=sales)
 
-        around = np.delete(np.arange(2 * near + 1), near)
-        highest = np.pad(values, ((0, 0), (near, near)))[series[:, None], period[:, None] + around].max(1)
+        highest = _around(values, series, period, near).max(1)
         width = _PEAK_WIDTH[calendar.grain]
         sums, years = other_years(np.stack([centred_sum(values, width), known]), calendar)[:, series, period]
         recurs = ratio(sums, years) > (width + 1) * highest
@@ -59,3 +58,25 @@ class WithoutSpikes:
         for_levels[series, period] = np.where(is_spike, cut, sales[series, period])
         for_seasons[series, period] = np.where(is_spike & (years > 0), cut, sales[series, period])
         return cls(for_levels=for_levels, for_seasons=for_seasons)
+
+
+def lone_refunds(sales: Floats, calendar: Calendar) -> Mask:
+    """The periods in which a steady seller took back more than it sold in any period near them.
+
+    None of those may be negative too: a series that often is, as profits can be, is left as it is.
+    """
+    is_refund = sales < 0
+    if is_refund.any():
+        near = _NEAR[calendar.grain]
+        is_refund &= centred_sum(is_refund.astype(np.float64), 2 * near + 1) == 1
+        series, period = np.nonzero(is_refund)
+        others = _around(np.nan_to_num(sales), series, period, near)
+        is_steady = (others > 0).sum(1) >= _LEAST_SELLING
+        is_refund[series, period] = is_steady & (-sales[series, period] > others.max(1))
+    return is_refund
+
+
+def _around(values: Floats, series: Ints, period: Ints, near: int) -> Floats:
+    """(places, 2 * near): the values so near to each of these places. Beyond the history they are 0."""
+    offsets = np.delete(np.arange(2 * near + 1), near)
+    return np.asarray(np.pad(values, ((0, 0), (near, near)))[series[:, None], period[:, None] + offsets])

@@ -43,13 +43,15 @@ def clean_series(
     if not date_format:
         raise InputError(f"{'--every' if job.every else '--horizon'} needs dates, and {time} holds numbers.")
     known = KnownDays.of(rows, time, target)
-    later = known.days[known.days > until]
+    later = known.where(known.days > until)
     rows, known = _history_until(rows, time, target, until), known.where(known.days <= until)
     if not len(known.days):
         limit = f", up to --until {job.until}" if job.until else ""
         raise InputError(f"no row of {rows.columns.owner} has both a date in {time} and a {target}{limit}.")
 
     remarks = []
+    if ignored := int(later.rows.sum()):
+        remarks.append(f"Taken as unknown, after --until {job.until}: {target} in {count(ignored, 'row')}.")
     if (stray := known.strays()).any():
         dates = listed(map(shown, known.days[stray]), _NAMED)
         strays = count(int(known.rows[stray].sum()), "row")
@@ -63,7 +65,7 @@ def clean_series(
             segments=segments,
             time=time,
             periods=periods,
-            whole=whole_periods(known, periods, time, int(later[0]) if len(later) else None),
+            whole=whole_periods(known, periods, time, int(later.days[0]) if len(later.days) else None),
             horizon=job.horizon,
             target=target,
             averages_target=job.aggregate == "mean",
@@ -106,7 +108,7 @@ def _about_periods(how: Aggregation, undated: int) -> list[str]:
             f"Left out as incomplete: the {unit if len(incomplete) == 1 else unit + 's'} of {starts}."
         )
     if undated:
-        remarks.append(f"{undated:,} rows without a date in {how.time} are in no period.")
+        remarks.append(f"In no period, without a date in {how.time}: {count(undated, 'row')}.")
     return remarks
 
 
