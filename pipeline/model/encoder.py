@@ -127,10 +127,6 @@ class Encoder:
                 flag(notes, f"{name} is outside its fitted range, {fitted}", fitted.is_far_from(values))
         return notes
 
-    def outside(self, batch: Batch) -> dict[str, Mask]:
-        """For each numeric input, the rows that lie outside its fitted range, however slightly."""
-        return {name: fitted.excludes(batch.number(name)) for name, fitted in self.design.ranges.items()}
-
     def _codes(self, factor: Variable, inputs: Inputs) -> Ints:
         """Each row's level. Rows whose level was not fitted are flagged in `inputs`."""
         levels, values = self.design.levels[factor], inputs.categories[factor]

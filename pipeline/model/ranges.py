@@ -15,10 +15,6 @@ class FittedRange:
     low: float
     high: float
 
-    def excludes(self, values: Floats) -> Mask:
-        """Which values lie outside it. NaN does not."""
-        return (values < self.low) | (values > self.high)
-
     def is_far_from(self, values: Floats) -> Mask:
         """Which values lie far enough outside it to deserve a note. A new row is often just outside."""
         margin = FAR_SHARE * (self.high - self.low)

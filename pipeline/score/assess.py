@@ -19,9 +19,7 @@ from pipeline.model.per_fit import PerFit
 from pipeline.score.error_sums import ErrorSums
 from pipeline.score.model_errors import LeftOutErrors, error_sums, row_hashes
 from pipeline.score.predictions import SCORED, Tally, counted, kinds, prediction_rows
-from pipeline.score.residuals import RESIDUALS as RESIDUALS
-from pipeline.score.residuals import Residuals as Residuals
-from pipeline.score.residuals import standardised
+from pipeline.score.residuals import RESIDUALS, Residuals, standardised
 
 
 @dataclass(frozen=True, kw_only=True)

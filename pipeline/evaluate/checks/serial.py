@@ -10,7 +10,7 @@ import polars as pl
 from pipeline.dataset.spool import Part, Spool
 from pipeline.linalg.arrays import Floats, order_by, run_starts, sums_by
 from pipeline.model.per_fit import PerFit
-from pipeline.score.assess import RESIDUALS
+from pipeline.score.residuals import RESIDUALS
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from pipeline.evaluate.inference import Inference
 from pipeline.fitting.solve import Solution
 from pipeline.linalg.arrays import Floats
 from pipeline.linalg.distributions import chi2_tail
-from pipeline.score.assess import Residuals
+from pipeline.score.residuals import Residuals
 
 # Squared standardised residuals whose variance is below this are all of one size.
 _NO_VARIANCE = 1e-12
