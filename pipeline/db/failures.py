@@ -38,7 +38,11 @@ class BadStatement(InputError):
 
 
 class BrokenView(BadStatement):
-    """A view's table is gone, or the account that made it, whose rights it uses."""
+    """A view that cannot be read: a table of it is gone, or the right to read one."""
+
+
+class OrphanedView(BrokenView):
+    """The account that made a view, and whose rights it uses, is gone."""
 
 
 class UnknownCollation(BadStatement):

@@ -9,7 +9,7 @@ from pipeline.db import schema
 from pipeline.db.backend import Backend, Catalog
 from pipeline.db.catalog import MAX_NAME
 from pipeline.db.database import backend_of, quote
-from pipeline.db.failures import BrokenView
+from pipeline.db.failures import BrokenView, OrphanedView
 from pipeline.errors import InputError
 from pipeline.monitor import log
 from pipeline.results.figures import public_columns
@@ -156,15 +156,16 @@ class Views:
 
     def _works(self, suffix: str) -> bool:
         """A view is broken if its table is gone, or the account that made it, whose rights it uses."""
-        name = self._find(suffix)
-        return bool(name and not self._is_foreign(suffix) and self._columns(name))
-
-    def _columns(self, name: str) -> list[str]:
-        """Empty if the view is broken."""
+        if not (name := self._find(suffix)) or self._is_foreign(suffix):
+            return False
         try:
-            return list(self._connection.exec_driver_sql(f"SELECT * FROM {quote(name)} LIMIT 0").keys())
+            self._columns(name)
         except BrokenView:
-            return []
+            return False
+        return True
+
+    def _columns(self, name: str) -> set[str]:
+        return set(self._connection.exec_driver_sql(f"SELECT * FROM {quote(name)} LIMIT 0").keys())
 
     def _find(self, suffix: str) -> str | None:
         return self._catalog.find(f"{self._prefix}_{suffix}")
@@ -180,8 +181,13 @@ class Views:
         # MySQL hides a definition from other accounts without SHOW VIEW. Records and columns then decide.
         if not has_published and self._prefix.lower() not in owners(self._connection):
             return True
-        columns = self._columns(name)
-        return bool(columns) and not {"run_id", _TYPICAL_COLUMNS[suffix]} <= set(columns)
+        try:
+            return not {"run_id", _TYPICAL_COLUMNS[suffix]} <= self._columns(name)
+        except OrphanedView:
+            return False
+        except BrokenView:
+            # Only the essential names are known to have been free when the model began.
+            return suffix not in _ESSENTIAL
 
 
 def predictions_select(table: LastingTable, backend: Backend, slot: sa.ScalarSelect[Any]) -> sa.Select[Any]:

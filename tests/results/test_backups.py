@@ -190,3 +190,4 @@ def test_an_unchanged_run_repairs_the_views_of_a_dropped_account_in_any_language
     server.execute("DROP USER earlier")
     assert pipeline.run("sales", db=server.url(db.name, "later", "secret")).status == "unchanged"
     assert whole_run(db, 60) == 1
+    assert db.rows("SELECT DISTINCT run_id FROM sales_drivers") == [(1,)]

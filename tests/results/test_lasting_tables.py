@@ -195,9 +195,17 @@ def test_a_users_table_keeps_the_name_of_a_view_that_is_not_essential(db, cli):
     assert [db.value(f"SELECT COUNT(price) FROM t_{name}") for name in ("drivers", "forecasts")] == [2, 2]
 
 
-def test_a_users_view_is_left_alone_even_if_its_definition_is_hidden(mysql, cli):
+@pytest.mark.parametrize(
+    "definition",
+    [
+        "VIEW t_drivers AS SELECT id FROM t",
+        "SQL SECURITY INVOKER VIEW t_drivers AS SELECT id FROM t LEFT JOIN mysql.db ON FALSE",
+    ],
+    ids=["readable", "unreadable"],
+)
+def test_a_users_view_is_left_alone_even_if_its_definition_is_hidden(mysql, cli, definition):
     mysql.put("t", sales(), "id")
-    mysql.execute("CREATE VIEW t_drivers AS SELECT id FROM t")
+    mysql.execute(f"CREATE {definition}")
     user, rights = mysql.name, "SELECT, INSERT, UPDATE, DELETE, CREATE, DROP, ALTER, CREATE VIEW"
     mysql.execute(f"CREATE USER {user} IDENTIFIED BY 'secret'", f"GRANT {rights} ON {mysql.name}.* TO {user}")
     try:

@@ -18,12 +18,12 @@ _NETWORK = {0, 1158, 1159, 1160, 1161, 2002, 2003, 2006, 2013, 2055}
 _SERVER_FAULT = {3, 1021, 1030, 1037, 1038, 1041, 1114, 1180, 1197, 1290, 1598, 1836}
 _STATEMENT_FAULTS = {
     # After the login, "access denied" is how an ordinary account hears that a view's maker was dropped.
-    1045: failures.BrokenView,
+    1045: failures.OrphanedView,
     1118: failures.TooWide,
     1273: failures.UnknownCollation,
     1356: failures.BrokenView,
-    1446: failures.BrokenView,
-    1449: failures.BrokenView,
+    1446: failures.OrphanedView,
+    1449: failures.OrphanedView,
 }
 # The server's setting that each of these errors comes from.
 _LIMITS = {
