@@ -52,11 +52,16 @@ def find(
     if job.horizon:
         wanted.add("kind")
     stored = _stored_rows(context, write, table, wanted, spool)
+    # Under such a collation, a key that has changed its case still names the stored row.
+    caseless = [name for name in job.key if (stored.columns[fields[name]].collation or "").endswith("_ci")]
     found = pending.compare(
-        RowHashes.of(rows, identity=identity, target=roles_of(model).target, by=by, time=time),
+        RowHashes.of(
+            rows, identity=identity, caseless=caseless, target=roles_of(model).target, by=by, time=time
+        ),
         RowHashes.of(
             stored,
             identity=[fields[name] for name in identity],
+            caseless=[fields[name] for name in caseless],
             target="actual",
             by=[fields[name] for name in by],
             time=fields[time] if time else None,

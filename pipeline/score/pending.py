@@ -1,6 +1,6 @@
 """Compares a source's rows with their stored predictions, by hashes, to find those that need one."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -25,14 +25,26 @@ class RowHashes:
 
     @classmethod
     def of(
-        cls, rows: Dataset, *, identity: Sequence[str], target: str, by: Sequence[str], time: str | None
+        cls,
+        rows: Dataset,
+        *,
+        identity: Sequence[str],
+        caseless: Collection[str],
+        target: str,
+        by: Sequence[str],
+        time: str | None,
     ) -> Self:
+        """In the `caseless` columns of the identity, upper and lower case are the same."""
         nothing = np.empty(0, np.uint64)
 
         def of_batch(batch: Batch) -> RowHashes:
             actual = batch.number(target) if batch.columns.get(target) else np.full(batch.height, np.nan)
             known = ~np.isnan(actual)
-            hashes = np.broadcast_to(hashing.quick(map(batch.exact, identity)), batch.height)
+            values = (
+                batch.exact(name).str.to_lowercase() if name in caseless else batch.exact(name)
+                for name in identity
+            )
+            hashes = np.broadcast_to(hashing.quick(values), batch.height)
             # A period's sum depends in its last digits on the order of the rows.
             rounded = np.where(known, actual + 0.0, np.inf).astype(np.float32).view(np.uint32)
             period = hashing.quick([*map(batch.exact, by), pl.Series(batch.days(time))]) if time else nothing

@@ -127,6 +127,14 @@ def test_a_new_key_that_the_collation_repeats_changes_nothing(coded):
     assert coded.rows("SELECT * FROM t_predictions") == before
 
 
+def test_a_key_in_another_case_is_the_same_row(coded):
+    coded.execute("UPDATE t SET code = UPPER(code)")
+    append(coded, "t", sales(1).assign(code="new"))
+    done = pipeline.predict("t", db=coded.url)
+    assert (done.rows, done.outdated) == (1, 0)
+    assert coded.value("SELECT COUNT(*) FROM t JOIN t_predictions USING (code)") == 61
+
+
 def test_longer_keys_are_given_room(coded):
     for length in (300, 40):
         append(coded, "t", sales(1).assign(code="k" * length))
