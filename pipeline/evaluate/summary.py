@@ -16,7 +16,8 @@ from pipeline.score.predictions import Tally
 
 @dataclass(frozen=True, kw_only=True)
 class RowCounts:
-    read: int  # under --every, the periods that were made of the rows
+    source: int  # all that the source gave
+    read: int  # those outside the horizon; under --every, the periods that were made of them
     fitted: int
     predicted: int
     forecast: int
@@ -58,6 +59,7 @@ class RunSummary:
         coverage: Coverage | None = None,
     ) -> Self:
         rows = RowCounts(
+            source=plan.source.height,
             read=plan.rows.height,
             fitted=fitted,
             predicted=tally.predicted,
@@ -103,6 +105,7 @@ class RunSummary:
             "date_formats": self.date_formats,
             "left_out": self.excluded_columns,
             "rows": {
+                "source": self.rows.source,
                 "read": self.rows.read,
                 "fitted": self.rows.fitted,
                 "predicted": self.rows.predicted,
@@ -126,6 +129,7 @@ class RunSummary:
     def from_document(cls, document: Mapping[str, Any]) -> Self:
         counts = document["rows"]
         rows = RowCounts(
+            source=counts.get("source", counts["read"]),
             read=counts["read"],
             fitted=counts["fitted"],
             predicted=counts["predicted"],

@@ -81,12 +81,12 @@ class _HistoryScorer:
         is_past = (period >= 0) & (period < self.periods)
         undated = np.isnan(batch.days(self.grid.time))
         notes: Causes = {}
-        flag(notes, f"{self.grid.time} is NULL", undated)
+        flag(notes, f"{self.grid.time} is missing", undated)
         flag(notes, OUTSIDE, ~is_past & ~undated)
         flag(notes, FIRST_PERIOD, is_past & np.isnan(value))
         unfit: Causes = {}
-        flag(unfit, f"{self.grid.time} is NULL", undated)
-        flag(unfit, f"{self.target} is NULL", is_past & np.isnan(actual))
+        flag(unfit, f"{self.grid.time} is missing", undated)
+        flag(unfit, f"{self.target} is missing", is_past & np.isnan(actual))
         fitted = is_past & ~np.isnan(actual)
         frame, tally = prediction_rows(
             batch, self.carried, actual=actual, prediction=prediction, notes=notes, kind=kinds(fitted)

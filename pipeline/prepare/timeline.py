@@ -16,7 +16,7 @@ from pipeline.options.job import Job
 from pipeline.prepare.unique import repeated_hashes
 
 # 52 weeks, so that a year earlier is the same weekday.
-_YEAR_DAYS = 364
+WHOLE_WEEKS_YEAR = 364
 # Days count from 1970-01-01, a Thursday.
 MONDAY = -3
 _LAST_DAY = np.datetime64("9999-12-31").astype(np.int64)
@@ -77,7 +77,7 @@ class Cadence:
         return self._in_months(month_of(days) + self.step * steps)
 
     def year_before(self, days: Ints) -> Ints:
-        return days - _YEAR_DAYS if self.day_of_month is None else self._in_months(month_of(days) - 12)
+        return days - WHOLE_WEEKS_YEAR if self.day_of_month is None else self._in_months(month_of(days) - 12)
 
     def _in_months(self, months: Ints) -> Ints:
         return np.minimum(first_day(months) + (self.day_of_month or 0), first_day(months + 1) - 1)

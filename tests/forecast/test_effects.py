@@ -27,6 +27,7 @@ def test_a_planned_promotion_is_forecast_in_its_week_also_where_none_was_seen(db
     flags = ["--by", "store", "--time", "day", "--horizon", 4, *(["--every", every] if every else [])]
     outcome = cli("run", "--db", db.url, "--table", "t", "--target", "sales", "--features", "promo", *flags)
     assert outcome.status == 0, outcome.err
+    assert every or f"Rows: {len(promoted())} read" in outcome.out
     result = pipeline.show("t", db=db.url)
     for store, level in {"a": 100, "b": 300, "new": 40}.items():
         assert (forecasts(result, store)["predicted"] / level).tolist() == pytest.approx(

@@ -46,7 +46,7 @@ def _choices(summary: RunSummary) -> Iterator[str]:
     if summary.periods:
         yield f"Periods: {summary.periods}"
     rows = summary.rows
-    read = count(rows.read, "period") if summary.periods else f"{rows.read:,} read"
+    read = count(rows.read, "period") if summary.periods else f"{rows.source:,} read"
     forecasts = f", {rows.forecast:,} of them forecasts" if rows.forecast else ""
     yield (
         f"Rows: {read}, {rows.fitted:,} fitted, {rows.predicted:,} predicted{forecasts}. "

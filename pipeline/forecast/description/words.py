@@ -45,7 +45,7 @@ def _about_seasons(learned: Learned, calendar: Calendar) -> str:
     ]
     followed = f"It moves with {_in_a_list(cycles)}." if cycles else ""
     if has_yearly_cycle(calendar):
-        return followed or "It finds no season."
+        return followed or f"It finds no season of {percent(_NOTABLE_SHARE, 0)} or more."
     if calendar.unit == "period":
         return followed
     return f"{followed} A yearly season needs more than a year of history.".strip()

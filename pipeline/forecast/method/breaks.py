@@ -14,8 +14,11 @@ _STEP_LASTED = {"day": 21, "week": 8, "month": 4, "quarter": 4}
 _STEP_NOISES = 3
 _STEP_OVER_LINE = 0.5
 _CLOSED_WEEKS = 8
-# A run of zeros is an end if it lasts this long, and is beyond chance.
+# A series has closing days only if it sells on this share of its other days.
+_OPEN_SHARE = 0.8
+# A run of zeros is an end if it lasts this long, and so many times any earlier one, and is beyond chance.
 _STOPPED_DAYS = 28
+_STOPPED_GAPS = 1.5
 
 
 def step_factors(sales: Floats, exposure: Floats, calendar: Calendar) -> Floats:
@@ -69,7 +72,7 @@ def closed_days(sales: Floats, known: Mask, calendar: Calendar) -> Mask:
     is_weekday = np.eye(7)[weekday[recent]]
     seen = known[:, recent] @ is_weekday
     sold = (sales[:, recent] != 0) @ is_weekday
-    others_sell = ratio(sold.sum(1), (seen * (sold > 0)).sum(1)) >= 0.8
+    others_sell = ratio(sold.sum(1), (seen * (sold > 0)).sum(1)) >= _OPEN_SHARE
     closed = ((sold == 0) & (seen >= 2) & others_sell[:, None])[:, weekday]
     closed[:, : calendar.history] &= sales == 0
     return np.asarray(closed)
@@ -84,7 +87,7 @@ def stopped_series(sales: Floats, known: Mask, calendar: Calendar) -> Mask:
     longest_gap = np.where(sold[:, 1:], run[:, :-1], 0).max(1, initial=0)
     unlikely = (
         (last_run >= max(calendar.periods_in(_STOPPED_DAYS), 3))
-        & (last_run > 1.5 * longest_gap)
+        & (last_run > _STOPPED_GAPS * longest_gap)
         & is_too_long(last_run, active=sold.sum(1), missed=idle[:, -1] - last_run)
     )
     return np.asarray(unlikely | (last_run >= max(calendar.periods_in(YEAR_DAYS), 2)))

@@ -10,7 +10,7 @@ from pipeline.dataset.rows import Batch, Dataset
 from pipeline.linalg.arrays import Ints, Mask
 from pipeline.model.encoder import Segments
 from pipeline.prepare.series.silence import is_too_long
-from pipeline.prepare.timeline import period_of
+from pipeline.prepare.timeline import WHOLE_WEEKS_YEAR, period_of
 
 # A silence is unusual if it is the segment's longest, and would come about with less than this chance.
 _CHANCE = 0.01
@@ -20,7 +20,6 @@ _STEADY_DAYS = 8
 _LATE_DAYS = 14
 # One of at least this many days, and steps, is the segment's end.
 _ENDED_DAYS, _ENDED_STEPS = 56, 3
-_YEAR_DAYS = 364
 _BLOCK_CELLS = 1 << 22
 
 
@@ -52,7 +51,7 @@ class Activity:
         unusual = (active > 0) & (silence > longest_gap) & improbable
         silent_days = days[-1] - days[last]
         steady = active >= _STEADY_DAYS
-        is_final = is_too_long(silence, active=active, missed=missed) | (silent_days >= _YEAR_DAYS)
+        is_final = is_too_long(silence, active=active, missed=missed) | (silent_days >= WHOLE_WEEKS_YEAR)
         return cls(
             seen=active > 0,
             first_day=days[first],
