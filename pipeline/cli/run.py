@@ -86,7 +86,7 @@ def demo(args: argparse.Namespace) -> Reply:
     reply = _run(Config(), {"table": TABLE}, None, url, config.results_url(args.results_db, args.db, default))
     client = f"`sqlite3 {EMBEDDED}`" if url == default else "your SQL client"
     return replace(
-        reply, text=reply.text + "\n" + _NEXT.format(client=client, db=" --db URL" * bool(args.db))
+        reply, text=reply.text + "\n" + _NEXT.format(client=client, db=" --db URL" if args.db else "")
     )
 
 

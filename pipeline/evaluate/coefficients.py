@@ -12,6 +12,9 @@ from pipeline.linalg.distributions import t_quantile, t_tails
 from pipeline.model.fit import FixedEffects
 
 _NAMES_IN_A_NOTE = 8
+# A robust variance under this share of the classic one is rounding.
+_ROUNDING = 1e-10
+_ONE_CLUSTER = "no standard error: it rests on one cluster, or on rows that are fitted exactly"
 _ALL_ZERO = "zero in every fitted row"
 
 
@@ -36,6 +39,7 @@ def _column_rows(inference: Inference) -> pl.DataFrame:
         group=group,
         estimate=np.where(reported, raw.estimates[group, column], np.nan),
         variance=inference.variance[group, column],
+        inverse_diagonal=inference.inverse_diagonal[group, column],
         vif=inference.vif[group, column],
     )
     notes = pl.repeat(None, len(group), dtype=pl.String, eager=True).scatter(
@@ -45,7 +49,7 @@ def _column_rows(inference: Inference) -> pl.DataFrame:
     return rows.with_columns(
         term=pl.Series(design.names, dtype=pl.String).gather(column),
         place=pl.Series(places, dtype=pl.Int64).gather(column),
-        note=notes,
+        note=pl.coalesce(notes, "note"),
     )
 
 
@@ -57,6 +61,7 @@ def _fixed_effect_rows(inference: Inference, factor: Variable, cells: FixedEffec
         group=cells.group,
         estimate=solution.raw.cell_effects,
         variance=inference.cell_variance,
+        inverse_diagonal=inference.cell_inverse_diagonal,
         vif=inference.cell_vif,
     )
     levels = pl.Series(solution.design.levels[factor].labels).gather(cells.level)
@@ -66,11 +71,19 @@ def _fixed_effect_rows(inference: Inference, factor: Variable, cells: FixedEffec
 
 
 def _tested(
-    inference: Inference, *, group: Ints, estimate: Floats, variance: Floats, vif: Floats
+    inference: Inference,
+    *,
+    group: Ints,
+    estimate: Floats,
+    variance: Floats,
+    inverse_diagonal: Floats,
+    vif: Floats,
 ) -> pl.DataFrame:
     """t = estimate / √variance, and the 95% interval is estimate ± t(0.975, df) · √variance."""
-    # Rounding can take a robust variance just below zero.
-    std_error = np.where(np.isnan(estimate), np.nan, np.sqrt(np.maximum(variance, 0)))
+    # A cluster's residuals cancel along a term that only it informs, and leave rounding for a variance.
+    classic = inverse_diagonal * inference.solution.fit.variance[group]
+    has_no_spread = (variance < _ROUNDING * classic) & ~np.isnan(estimate)
+    std_error = np.where(np.isnan(estimate) | has_no_spread, np.nan, np.sqrt(np.abs(variance)))
     t_value = np.where(std_error > 0, estimate / std_error, np.nan)
     margin = t_quantile(inference.df_resid)[group] * std_error
     return pl.DataFrame(
@@ -85,7 +98,7 @@ def _tested(
             "vif": vif,
         },
         nan_to_null=True,
-    )
+    ).with_columns(note=pl.when(pl.Series(has_no_spread)).then(pl.lit(_ONE_CLUSTER)))
 
 
 def _notes(solution: Solution, groups: Ints, columns: Ints) -> pl.Series:

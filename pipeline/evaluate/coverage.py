@@ -78,7 +78,7 @@ class Coverage:
     def sentence(self) -> str:
         whole = f"The 95% interval holds {percent(self.share)} of the test rows"
         worst = self.worst
-        if worst is None or percent(worst.share) == percent(self.share):
+        if worst is None or worst.share > self.share or percent(worst.share) == percent(self.share):
             return f"{whole}."
         return f"{whole}, and at worst {percent(worst.share)}, where {worst.column} is {short(worst.level)}."
 

@@ -97,8 +97,10 @@ def compose(target: str, features: Iterable[str]) -> str:
 
 def expand_dot(text: str, features: Sequence[str]) -> str:
     """Spell out each "." so that the formula means the same when the table gains a column."""
-    spelled = f"({' + '.join(map(syntax.quoted, features))})"
-    for node in reversed([node for node in _walk(syntax.parse(text)[1]) if node.kind == "."]):
+    right, spelled = syntax.parse(text)[1], " + ".join(map(syntax.quoted, features))
+    if right.kind != ".":
+        spelled = f"({spelled})"
+    for node in reversed([node for node in _walk(right) if node.kind == "."]):
         text = text[: node.position] + spelled + text[node.position + 1 :]
     return text
 

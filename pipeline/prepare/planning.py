@@ -56,7 +56,9 @@ def prepare(asked: SourcePlan, rows: Dataset, date_formats_before: Mapping[str, 
     inputs = _inputs(job, rows)
     segments = find_segments(rows, job.by)
     carried = by_and_time if job.every else carried_columns(rows, key, by_and_time or job.by, inputs)
-    identity = key or rows.columns.names([target, *inputs, *carried, job.weights, job.cluster])
+    # Dates are among the carried columns, so that adding a date's parts to the formula moves no row's test.
+    undated = [name for name in inputs if rows.columns[name].kind != "date"]
+    identity = key or rows.columns.names([target, *undated, *carried, job.weights, job.cluster])
     plan = Plan(
         source=rows,
         rows=rows,

@@ -194,3 +194,8 @@ def test_a_forecast_gets_a_forecasters_advice(fit):
     found = findings(fit(frame, "y ~ trend(day)", time="day", horizon=7))
     assert "built-in forecaster" in found["autocorrelated"]["text"]
     assert not [finding for finding in found.values() if "--std-errors" in finding["text"]]
+
+
+def test_rounding_is_no_loss_to_the_baseline():
+    frame = pd.DataFrame({"week": pd.date_range("2024-01-01", periods=40, freq="7D"), "y": 7.0})
+    assert pipeline.fit(frame, time="week", horizon=4).summary["findings"] == []

@@ -3,8 +3,10 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
 
+import pipeline
 from pipeline.fitting import learn_design
 from tests.fitting.oracle import Oracle, check_run, close, coefficients, seeded
 
@@ -108,3 +110,15 @@ def test_durbin_watson_follows_time_before_the_key(fit, partition_rows):
     frame = seeded()
     result = fit(frame, "y ~ x + z", time="town")
     Oracle(frame.sort_values(["town", "id"]), "y ~ x + z").check(result)
+
+
+def test_a_slope_that_one_cluster_alone_informs_has_no_standard_error():
+    random = np.random.default_rng(0)
+    product = np.arange(600) % 12
+    frame = pd.DataFrame({"product": product, "kind": np.where(product == 0, "lone", "many")})
+    frame = frame.assign(x=random.normal(size=600), y=random.normal(size=600))
+    fit = pipeline.fit(frame, formula="y ~ x:kind + C(product)", std_errors="cluster:product")
+    found = fit.coefficients.set_index("term")
+    assert found.loc["x:kind[lone]", ["std_error", "p_value"]].isna().all()
+    assert "one cluster" in found.loc["x:kind[lone]", "note"]
+    assert found.loc["x:kind[many]", "std_error"] == pytest.approx(1 / np.sqrt(550), rel=0.5)

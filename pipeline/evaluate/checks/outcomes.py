@@ -22,13 +22,17 @@ _SEGMENT_TEST_ROWS = 5
 _MOST_SEGMENTS = 2 / 3
 _MANY_NEGATIVE = 0.05
 _USELESS_COVERAGE = 0.6
+# Errors under this share of the actual values are rounding, which no baseline beats.
+_ROUNDING = 1e-12
 
 
 def against_baseline(
     plan: Plan, test: pl.DataFrame, baseline: str, remedy: str | None = None
 ) -> Iterator[Finding]:
     """`test` has the test rows of the metrics, the whole table's first. `baseline` is in words."""
-    rmse, baseline_rmse = test.select("rmse", "baseline_rmse").row(0)
+    rmse, baseline_rmse, wape = test.select("rmse", "baseline_rmse", "wape").row(0)
+    if wape is not None and wape < _ROUNDING:
+        return
     if plan.segments.by and baseline == THE_MEAN:
         baseline = "each segment's mean"
     if rmse and baseline_rmse is not None and rmse >= _NO_BETTER * baseline_rmse:

@@ -78,9 +78,12 @@ def _formula(plan: Plan, formula: Formula, sample: Sample, selection: Selection)
         return f"{target} ~ {' + '.join([*spelled_main_effects(selection.terms), *interactions])}"
     # What was given keeps its order, on which the holdout of a table without a key depends.
     mains = main_effects(selection.terms)
-    if formula.has_intercept and len(formula.terms) == len(sample.inputs) + 1:
-        return f"{target} ~ {' + '.join([*(mains[each].text for each in sample.inputs), *interactions])}"
-    reshaped = [form for each, form in mains.items() if form != Form(each)]
+    given_inputs = [each for each in sample.inputs if not each.optional]
+    if formula.has_intercept and len(formula.terms) == len(given_inputs) + 1:
+        in_order = [mains[each].text for each in sample.inputs if each in mains]
+        return f"{target} ~ {' + '.join([*in_order, *interactions])}"
+    reshaped = [form for each, form in mains.items() if form != Form(each) and not each.optional]
     given = _TARGET_SIDE.sub("", formula.text, count=1).strip()
     given += "".join(f" - {form.input.text} + {form.text}" for form in reshaped)
-    return f"{target} ~ {' + '.join([given, *interactions])}"
+    date_parts = [form.text for each, form in mains.items() if each.optional]
+    return f"{target} ~ {' + '.join([given, *date_parts, *interactions])}"

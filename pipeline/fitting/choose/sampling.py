@@ -180,7 +180,7 @@ def _with_trend(each: Input, days: Floats) -> Input:
 
 def _date_parts(plan: Plan, batch: Batch, rows: Mask, found: Extremes) -> Iterator[Input]:
     """Only of columns whose type admits nothing but dates, since later text might not read as one."""
-    if not plan.default_features or not plan.key or plan.every:
+    if not plan.default_features or plan.every:
         return
     unfit = {*found.incomplete, *plan.segments.by}
     dates = [column.name for column in batch.columns if column.kind == "date" and column.date_format]

@@ -157,6 +157,12 @@ def test_a_date_gives_its_weekday(mysql):
     mysql.put("days", frame, "id")
     assert pipeline.run("days", db=mysql.url).summary["formula"] == "y ~ a + weekday(day)"
 
+    mysql.put("keyless", frame[["day", "a", "y"]])
+    first = pipeline.run("keyless", db=mysql.url)
+    again = pipeline.run("keyless", db=mysql.url, force=True)
+    assert first.summary["formula"] == "y ~ a + weekday(day)"
+    assert again.metrics["rmse"].tolist() == pytest.approx(first.metrics["rmse"].tolist(), rel=1e-12)
+
 
 def test_each_segment_gets_the_curve_that_the_pooled_rows_hide(fit):
     frame = inputs(1200)
