@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import pipeline
 from tests.fitting.oracle import diagnostics
 
 
