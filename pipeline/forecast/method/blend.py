@@ -24,7 +24,12 @@ HALF_LIVES = {
     "quarter": (0.3, 1, 3, 10),
 }
 _LATEST, _RECENT, _MEDIUM, _LONG = range(len(LEVELS))
+# The prior weight of a trend, beside 1 for a level.
 _TREND_PRIOR = 0.2
+# A level leans on the longest one where its seasonal factors average less than this.
+_LEAST_EXPOSURE = 0.1
+# Keeps a division, or a comparison with zero, clear of rounding.
+_TINY = 1e-6
 # A slope is taken over at least this share of the slower half-life, which flattens that of a young series.
 _LEAST_SPAN = 0.25
 # The share of a recent trend that is left after a month.
@@ -35,6 +40,11 @@ _POOL_ERRORS = 30
 _OWN_PULL = 0.3
 # Errors beyond this many times a series' usual one count less than their square.
 _OUTLIER_ERRORS = 2
+# The pull of the pooled weights towards the prior is _LEAST_PULL + _PRIOR_ERRORS / (evidence + 1).
+_LEAST_PULL = 0.02
+_PRIOR_ERRORS = 10
+# The rounds of `on_simplex` in which a weight may come back.
+_FREE_ROUNDS = 4
 
 
 @dataclass(frozen=True)
@@ -61,7 +71,7 @@ class Candidates:
         aged = decayed_sums(exposure, half_lives, origins, by_age=True).transpose(0, 2, 1, 3)
         # Out of season, or after unknown periods, a short memory holds next to nothing. It then leans on
         # the longest.
-        lean = np.maximum(0.1 * decayed_sums(known, half_lives, origins)[:, :, None] - due, 1e-6)
+        lean = np.maximum(_LEAST_EXPOSURE * decayed_sums(known, half_lives, origins)[:, :, None] - due, _TINY)
         levels = (sold + lean * ratio(sold[..., _LONG:], due[..., _LONG:])) / (due + lean)
         ages = ratio(aged, due)
 
@@ -118,11 +128,11 @@ def blend_weights(errors: Floats, weight: Floats, prior: Floats, steps: float) -
     say = ratio(np.sqrt(prior_variance), np.sqrt(prior_variance).mean())
     pooled = ratio(np.tensordot(ratio(say, prior_variance), products, 1), say @ count)
     evidence = ratio((say @ count) ** 2, say**2 @ count) / overlap
-    pull = 0.02 + 10 / (evidence + 1)
+    pull = _LEAST_PULL + _PRIOR_ERRORS / (evidence + 1)
 
     # On its own, it is measured by its best candidate, so that one that is nearly exact gets all the weight.
     best = np.minimum(prior_squares, np.einsum("sii->si", products).min(1))
-    variance = ratio(best + 1e-6 * np.einsum("sii->s", products), count)
+    variance = ratio(best + _TINY * np.einsum("sii->s", products), count)
     products *= ratio(1.0, variance)[:, None, None]
     identity = np.eye(len(prior))
     pooled += pull * identity
@@ -138,12 +148,11 @@ def on_simplex(quadratic: Floats, linear: Floats) -> Floats:
 
     An active set method. After a few rounds weights may only leave the set, so it always ends.
     """
-    free_rounds = 4
     size = linear.shape[1]
     weights = np.zeros(linear.shape)
     free = np.ones(linear.shape, bool)
     unsolved = np.arange(len(linear))
-    for attempt in range(free_rounds + size):
+    for attempt in range(_FREE_ROUNDS + size):
         matrix = quadratic[unsolved]
         inside = free[unsolved]
         sides = np.stack([linear[unsolved] * inside, inside], -1)
@@ -151,9 +160,9 @@ def on_simplex(quadratic: Floats, linear: Floats) -> Floats:
         multiplier = ((1 - solved[..., 0].sum(1)) / solved[..., 1].sum(1))[:, None]
         weights[unsolved] = trial = solved[..., 0] + multiplier * solved[..., 1]
         wanted = trial > 0
-        if attempt < free_rounds:
+        if attempt < _FREE_ROUNDS:
             gain = linear[unsolved] + multiplier - np.einsum("sij,sj->si", matrix, trial)
-            wanted |= ~inside & (gain > 1e-6)
+            wanted |= ~inside & (gain > _TINY)
         free[unsolved] = wanted
         unsolved = unsolved[(wanted != inside).any(1)]
         if not len(unsolved):

@@ -12,8 +12,8 @@ from typing import Self
 import numpy as np
 
 from pipeline.forecast.method.panel import Calendar, Panel
-from pipeline.forecast.method.seasons import other_years
 from pipeline.forecast.method.smoothing import centred_sum, local_level, ratio, weighted_mean
+from pipeline.forecast.method.yearly import other_years
 from pipeline.linalg.arrays import Floats, Ints
 
 # The periods around each, against which an effect is measured.

@@ -13,25 +13,31 @@ from dataclasses import dataclass
 import numpy as np
 
 from pipeline.forecast.method.panel import MONTH_DAYS, YEAR_DAYS, Calendar
-from pipeline.forecast.method.smoothing import centred_sum, local_level, ratio, weighted_mean
+from pipeline.forecast.method.patterns import belief_in, factors_of, steadiness_of
+from pipeline.forecast.method.smoothing import local_level, ratio, weighted_mean
+from pipeline.forecast.method.yearly import time_of_year
 from pipeline.linalg.arrays import Floats, Ints
 
-# Each year further away counts this much of the one before.
-_YEAR_DECAY = 0.75
-_MAX_YEARS = 8
-# Half-lives of the weekday patterns, in weeks.
+# The prior weight of a series' own yearly season, beside 1 for each other variant.
+_OWN_SEASON_PRIOR = 2.0
+_YEARLY_CYCLE_FROM_YEARS = 1.05
+_MONTHLY_CYCLE_FROM_DAYS = 120
+# Half-lives of the weekday patterns, in weeks. After so many of them a weight is as good as 0.
 _USUAL_WEEKS = 12
 _RECENT_WEEKS = 3
-# A prior belief in a pattern is worth this many periods.
-_PRIOR_PERIODS = 8
-_LEAST_FACTOR = 0.02
-_MONTHLY_CYCLE_FROM_DAYS = 120
-# A week is a peak from this many times the yearly pattern's usual miss, and wholly one from twice that.
-_PEAK_MISSES = 3
-# A series gets the others' season whole if its slope on it, plus so many standard errors, reaches a half.
-_FOLLOWING_ERRORS = 3
-_FOLLOWING_SLACK = 2
-_LEAST_SAY = 1e-4
+_MAX_HALF_LIVES = 200
+# The prior belief in the weekdays of all series, and in a series' own departure from them.
+_WEEKDAY_PRIORS = [0.8, 0.5]
+# The expected sales by which a series' own weekdays lean on the shared ones, and its recent on its usual.
+_OWN_LEAN = 0.01
+_RECENT_LEAN = 0.5
+# Swings count towards a monthly pattern up to this many times their mean size.
+_MONTHLY_SWING_LIMIT = 1.5
+# The width of the bell curve over the days of a month, for daily and for weekly sales.
+_DAILY_WIDTH = 1.2
+_WEEKLY_WIDTH = 3.0
+# Days that are further apart than this are in different months.
+_OTHER_MONTH_DAYS = 20
 
 
 @dataclass(frozen=True)
@@ -60,12 +66,12 @@ def learn_seasons(sales: Floats, exposure: Floats, calendar: Calendar) -> Season
         cycles["month"] = _swing(monthly)
     if has_yearly_cycle(calendar):
         plain = variants["plain"]
-        yearly = _time_of_year(sales, exposure * plain[:, :history], calendar)
+        yearly = time_of_year(sales, exposure * plain[:, :history], calendar)
         variants |= {name: plain * factors for name, factors in yearly.items()}
         cycles["year"] = _swing(yearly["own season"])
     return Seasons(
         names=tuple(variants),
-        priors=tuple(2.0 if name == "own season" else 1.0 for name in variants),
+        priors=tuple(_OWN_SEASON_PRIOR if name == "own season" else 1.0 for name in variants),
         factors=np.stack(list(variants.values())),
         cycles=cycles,
     )
@@ -77,7 +83,7 @@ def has_weekly_cycle(calendar: Calendar) -> bool:
 
 def has_yearly_cycle(calendar: Calendar) -> bool:
     year = calendar.periods_in(YEAR_DAYS)
-    return year > 1 and calendar.history >= 1.05 * year
+    return year > 1 and calendar.history >= _YEARLY_CYCLE_FROM_YEARS * year
 
 
 def weekday_factors(sales: Floats, exposure: Floats, calendar: Calendar) -> tuple[Floats, Floats]:
@@ -87,28 +93,12 @@ def weekday_factors(sales: Floats, exposure: Floats, calendar: Calendar) -> tupl
     sold = _other_weeks(sales, calendar, _USUAL_WEEKS)
     due = _other_weeks(expected, calendar, _USUAL_WEEKS)
     shared = ratio(sold.sum(0), due.sum(0), 1.0)
-    own = (sold + 0.01 * shared) / (due + 0.01)
+    own = (sold + _OWN_LEAN * shared) / (due + _OWN_LEAN)
     patterns = [np.broadcast_to(shared - 1, own.shape), own - shared]
-    belief = _belief(patterns, ratio(sales, expected, 1.0) - 1, expected, prior=[0.8, 0.5])
-    usual = _factors(patterns, belief)
-    recent = _other_weeks(sales, calendar, _RECENT_WEEKS) + 0.5 * usual
-    return usual, recent / (_other_weeks(expected, calendar, _RECENT_WEEKS) + 0.5)
-
-
-def other_years(values: Floats, calendar: Calendar, *, same_weekday: bool = True) -> Floats:
-    """For each period, the sum of the values at that time of the other years, the nearer counting more."""
-    sums = np.zeros((*values.shape[:-1], len(calendar.days)))
-    reach = min(int((calendar.days[-1] - calendar.days[0]) / YEAR_DAYS) + 1, _MAX_YEARS)
-    for years in (*range(-reach, 0), *range(1, reach + 1)):
-        periods, sources = calendar.years_away(years, same_weekday=same_weekday)
-        if len(periods):
-            sums[..., _as_slice(periods)] += _YEAR_DECAY ** (abs(years) - 1) * values[..., _as_slice(sources)]
-    return sums
-
-
-def _as_slice(positions: Ints) -> slice | Ints:
-    """Consecutive positions as a slice, which numpy reads several times faster."""
-    return slice(positions[0], positions[-1] + 1) if (np.diff(positions) == 1).all() else positions
+    belief = belief_in(patterns, ratio(sales, expected, 1.0) - 1, expected, prior=_WEEKDAY_PRIORS)
+    usual = factors_of(patterns, belief)
+    recent = _other_weeks(sales, calendar, _RECENT_WEEKS) + _RECENT_LEAN * usual
+    return usual, recent / (_other_weeks(expected, calendar, _RECENT_WEEKS) + _RECENT_LEAN)
 
 
 def _other_weeks(values: Floats, calendar: Calendar, half_life: float) -> Floats:
@@ -118,7 +108,7 @@ def _other_weeks(values: Floats, calendar: Calendar, half_life: float) -> Floats
     padded[:, : calendar.history] = values
     # The weeks of the horizon all see the history as the first of them does.
     place = np.minimum(weeks, -(-calendar.history // week))
-    weights = np.exp2(-np.minimum(np.abs(place[:, None] - weeks) / half_life, 200))
+    weights = np.exp2(-np.minimum(np.abs(place[:, None] - weeks) / half_life, _MAX_HALF_LIVES))
     np.fill_diagonal(weights, 0)
     sums = weights @ padded.reshape(len(values), len(weeks), week)
     return sums.reshape(padded.shape)[:, : len(calendar.days)]
@@ -130,21 +120,23 @@ def _time_of_month(sales: Floats, exposure: Floats, calendar: Calendar) -> Float
     weight = np.sqrt(np.clip(expected, 0, 1))
     swing = ratio(sales, expected, 1.0) - 1
     # A few holidays must not pass for a pattern of every month.
-    limit = 1.5 * weighted_mean(np.abs(swing), weight)
+    limit = _MONTHLY_SWING_LIMIT * weighted_mean(np.abs(swing), weight)
     swing = np.clip(swing, -limit, limit)
     swing -= weighted_mean(swing, weight)
 
     dates = calendar.days.astype("datetime64[D]")
     day_of_year, slot = np.unique((dates - dates.astype("datetime64[Y]")).astype(int), return_inverse=True)
-    near = _same_time_of_other_months(day_of_year, width=1.2 if calendar.grain == "day" else 3.0)
+    near = _same_time_of_other_months(
+        day_of_year, width=_DAILY_WIDTH if calendar.grain == "day" else _WEEKLY_WIDTH
+    )
     near = near[slot[: calendar.history]]
     sums = (weight * swing) @ near
     weights = weight @ near
-    steadiness = _steadiness(swing, weight)
+    steadiness = steadiness_of(swing, weight)
     shared = ratio((sums * steadiness).sum(0), (weights * steadiness).sum(0))
     own = (sums / (weights + 1) - shared)[:, slot]
     patterns = [np.broadcast_to(shared[slot], own.shape), own]
-    return _factors(patterns, _belief(patterns, swing, weight, prior=[0.0, 0.0]))
+    return factors_of(patterns, belief_in(patterns, swing, weight, prior=[0.0, 0.0]))
 
 
 def _same_time_of_other_months(day_of_year: Ints, width: float) -> Floats:
@@ -154,144 +146,8 @@ def _same_time_of_other_months(day_of_year: Ints, width: float) -> Floats:
     phase = (dates - months) / ((months + 1).astype("datetime64[D]") - months)
     apart = np.abs(phase[:, None] - phase)
     days_apart = np.minimum(apart, 1 - apart) * MONTH_DAYS
-    other_month = np.abs((day_of_year[:, None] - day_of_year + 182) % 365 - 182) > 20
+    other_month = np.abs((day_of_year[:, None] - day_of_year + 182) % 365 - 182) > _OTHER_MONTH_DAYS
     return np.asarray(np.exp(-0.5 * (days_apart / width) ** 2) * other_month)
-
-
-def _time_of_year(sales: Floats, exposure: Floats, calendar: Calendar) -> dict[str, Floats]:
-    expected = _trend(sales, exposure, calendar.periods_in(YEAR_DAYS)) * exposure
-    weight = np.sqrt(np.clip(ratio(expected, weighted_mean(expected, np.sign(expected))), 0, 1))
-    swing = np.clip(ratio(sales, expected, 1.0) - 1, -1, 20)
-    evidence = np.stack([weight * swing, weight])
-    say = _steadiness(swing, weight)
-    # A series that goes its own way must not water down the season of the others.
-    say *= np.maximum(_following(_of_others(evidence, say), swing, weight) ** 2, _LEAST_SAY)
-    following = _following(_of_others(evidence, say), swing, weight)
-
-    def shared_and_own(sums: Floats) -> tuple[Floats, Floats]:
-        """The pattern of all the other series, and each series' departure from it."""
-        shared = following * _of_others(sums, say)
-        return shared, np.where(sums[1] > 0, ratio(*sums) - shared, 0.0)
-
-    elsewhere = other_years(evidence, calendar)
-    shared, own = shared_and_own(elsewhere)
-    patterns = {"shared": (shared, 0.8), "own": (own, 0.6)}
-    cautious = own / 2
-    if calendar.step <= 7:
-        width = calendar.periods_in(15 if calendar.grain == "day" else 35) | 1
-        smoothed = centred_sum(centred_sum(evidence, width), width // 2 | 1)
-        smooth_shared, smooth_own = shared_and_own(other_years(smoothed, calendar))
-        cautious = smooth_own
-        daily = calendar.grain == "day"
-        patterns = {
-            "shared, smooth": (smooth_shared, 0.8),
-            "shared": (shared - smooth_shared, 0.2 if daily else 0.6),
-            "own, smooth": (smooth_own, 0.5),
-            "own": (own - smooth_own, 0.1 if daily else 0.3),
-        }
-        if daily:
-            # Christmas keeps its date, where Thanksgiving keeps its weekday.
-            dated_shared, dated_own = shared_and_own(other_years(evidence, calendar, same_weekday=False))
-            patterns["shared, by date"] = (dated_shared - smooth_shared, 0.3)
-            patterns["own, by date"] = (dated_own - smooth_own, 0.1)
-
-    judged = weight * (elsewhere[1, :, : calendar.history] > 0)
-    shapes = [shape for shape, _ in patterns.values()]
-    belief = _belief(shapes, swing, judged, prior=[prior for _, prior in patterns.values()])
-    alone = len(sales) == 1
-    variants = {
-        "shared season": np.maximum(1 + (cautious if alone else shared), _LEAST_FACTOR),
-        "own season": _factors(shapes, belief),
-        "full season": np.maximum(1 + shared + own, _LEAST_FACTOR),
-    }
-    if calendar.grain != "week":
-        return variants
-    # The blend is learned mostly on ordinary weeks, and would water Christmas down. So in a week that
-    # stands far out of the noise, all variants agree.
-    peak = _peaks(ratio(*(elsewhere * say).sum(1)), swing, judged * say)
-    is_shared = [name.startswith("shared") or alone for name in patterns]
-    whole = _factors(shapes, np.where(is_shared, 1.0, belief))
-    variants["plain"] = np.ones_like(whole)
-    return {name: factors + peak * (whole - factors) for name, factors in variants.items()}
-
-
-def _of_others(sums: Floats, say: Floats) -> Floats:
-    """For each series, the mean swing of all the others. `sums` are the weighted swings, then the weights."""
-    counted = sums * say
-    return ratio(*(counted.sum(1, keepdims=True) - counted))
-
-
-def _following(others: Floats, swing: Floats, weight: Floats) -> Floats:
-    """(series, 1): the share of the other series' swings that each may be taken to have too.
-
-    It is 1, unless the slope of its own swings on theirs is clearly less. So a steady seller does not get
-    the season of a summer line beside it.
-    """
-    squares = (weight * others**2).sum(1, keepdims=True)
-    slope = ratio((weight * others * swing).sum(1, keepdims=True), squares, 1.0)
-    variance = ratio(weighted_mean((swing - slope * others) ** 2, weight), squares)
-    return np.asarray(np.clip(_FOLLOWING_SLACK * (slope + _FOLLOWING_ERRORS * np.sqrt(variance)), 0, 1))
-
-
-def _peaks(pattern: Floats, swing: Floats, weight: Floats) -> Floats:
-    """From 0 to 1, how clearly the pattern of all series together stands out in each period."""
-    judged = np.flatnonzero(weight.sum(0) > 0)
-    if len(judged) < _PRIOR_PERIODS:
-        return np.zeros_like(pattern)
-    miss = (ratio((weight * swing).sum(0), weight.sum(0)))[judged] - pattern[judged]
-    usual_miss = np.sqrt(np.mean(miss**2)) + 1e-9
-    return np.asarray(np.clip(np.abs(pattern) / (_PEAK_MISSES * usual_miss) - 1, 0, 1))
-
-
-def _trend(sales: Floats, exposure: Floats, year: int) -> Floats:
-    """The mean of the year around each period, or 0 for a series with less than a year.
-
-    In the first and last half year, it goes on growing as it does in the nearest whole year.
-    """
-    level = local_level(sales, exposure, year)
-    periods = np.arange(sales.shape[1])
-    first = (exposure > 0).argmax(1)[:, None] + year // 2
-    last = np.full_like(first, len(periods) - 1 - year // 2)
-    has_year = first <= last
-    first = np.minimum(first, last)
-    span = np.minimum(last - first, year)
-
-    def at(positions: Ints) -> Floats:
-        return np.take_along_axis(level, positions, 1)
-
-    def growth(start: Ints) -> Floats:
-        change = np.clip(ratio(at(start + span), at(start), 1.0), 0.5, 2)
-        return np.asarray(np.log(change) / np.maximum(span, year / 2))
-
-    beyond = growth(first) * np.minimum(periods - first, 0)
-    beyond += growth(last - span) * np.maximum(periods - last, 0)
-    return np.asarray(np.maximum(at(np.clip(periods, first, last)), 0) * np.exp(beyond) * has_year)
-
-
-def _steadiness(swing: Floats, weight: Floats) -> Floats:
-    """Each series' say in a shared pattern: the less it swings, the more."""
-    return np.asarray((weighted_mean(swing**2, weight) + 1e-4) ** -0.5)
-
-
-def _belief(patterns: list[Floats], swing: Floats, weight: Floats, prior: list[float]) -> Floats:
-    """Each series' coefficients of its swings on the patterns, as (series, patterns).
-
-    A ridge regression draws them towards those of all series together, and those towards the prior.
-    """
-    design = np.stack([pattern[:, : swing.shape[1]] for pattern in patterns], axis=1)
-    weight = np.maximum(weight, 0)
-    weighted = design * (weight / (weighted_mean(swing**2, weight) + 1e-6))[:, None]
-    gram = weighted @ design.transpose(0, 2, 1)
-    moment = weighted @ swing[..., None]
-    ridge = _PRIOR_PERIODS * np.eye(len(patterns))
-    pooled = np.linalg.solve(gram.sum(0) + ridge, moment.sum(0) + ridge @ np.array(prior)[:, None])
-    own = np.linalg.solve(gram + 2 * ridge, moment + 2 * ridge @ np.clip(pooled, 0, 1.1))
-    return np.asarray(np.clip(own[..., 0], 0, 1.2))
-
-
-def _factors(patterns: list[Floats], belief: Floats) -> Floats:
-    swing = sum(pattern * share[:, None] for pattern, share in zip(patterns, belief.T, strict=True))
-    return np.asarray(np.maximum(1 + swing, _LEAST_FACTOR))
 
 
 def _swing(factors: Floats) -> Floats:

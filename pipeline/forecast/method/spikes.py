@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from pipeline.forecast.method.panel import Calendar
-from pipeline.forecast.method.seasons import other_years
 from pipeline.forecast.method.smoothing import centred_sum, ratio
+from pipeline.forecast.method.yearly import other_years
 from pipeline.linalg.arrays import Floats, Ints, Mask
 
 # A spike is this many times the highest of the periods that are so near to it.
