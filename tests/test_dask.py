@@ -111,7 +111,8 @@ def assert_same_results(db, order):
             db.frame(f"SELECT * FROM {model}_{view} ORDER BY {by}").drop(columns="run_id")
             for model in ("here", "there")
         )
-        assert len(here)
+        # The built-in forecaster has diagnostics only from its second run on.
+        assert len(here) or view == "diagnostics"
         if view == "coefficients":
             np.testing.assert_allclose(there["estimate"], here["estimate"], rtol=1e-12, atol=0)
             np.testing.assert_allclose(
@@ -142,8 +143,8 @@ def test_a_cluster_gives_the_local_results(sqlite, cluster, options, order):
 
 def test_a_cluster_reads_by_ranges_and_agrees_on_what_is_unchanged(sqlite, cluster):
     sqlite.put("sales", sales(ROWS), key="id")
-    with during("profile", lambda: len(list(Path().glob("pipeline-*/*")))) as files:
-        pipeline.run("sales", db=sqlite.url, scheduler=cluster.address, spool=".")
+    with during("profile", lambda: len(list(Path().glob("pipeline-*/*.arrow")))) as files:
+        pipeline.run("sales", db=sqlite.url, formula="price ~ .", scheduler=cluster.address, spool=".")
     assert files[0] == 8
     whole_run(sqlite, ROWS)
     assert pipeline.run("sales", db=sqlite.url).status == "unchanged"

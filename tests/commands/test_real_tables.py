@@ -25,12 +25,25 @@ def test_the_lesson_table_with_no_options(mysql, shared, cli):
         assert "eq_ref" in [
             row[[c[0] for c in cursor.description].index("type")] for row in cursor.fetchall()
         ]
+    assert mysql.value("SELECT rmse FROM retails_metrics WHERE split = 'test'") < 1e-6
+    assert mysql.value("SELECT MIN(predicted_low) FROM retails_predictions") >= 0
+
+
+def test_the_lesson_table_with_the_plain_model(mysql, shared, cli):
+    mysql.restore(shared / "real" / "purchasehistory.sql.gz")
+    mysql.execute("RENAME TABLE purchasehistory TO retails")
+    assert cli("run", "--db", mysql.url, "--table", "retails", "--formula", "price ~ .").status == 0
     formula = "price ~ gender + age + category + quantity + payment_method + shopping_mall"
     assert_coefficients(mysql, "retails", oracle(mysql.frame("SELECT * FROM retails"), formula))
     stored = mysql.value("SELECT mse FROM retails_metrics WHERE split = 'train'")
     assert stored == pytest.approx(
         mysql.value("SELECT AVG(residual * residual) FROM retails_predictions"), rel=1e-12
     )
+    coverages = mysql.rows(
+        "SELECT AVG(price BETWEEN predicted_low AND predicted_high) "
+        "FROM retails JOIN retails_predictions USING (invoice_no) GROUP BY category"
+    )
+    assert min(coverages)[0] >= 0.78
 
 
 @pytest.mark.parametrize(

@@ -65,11 +65,9 @@ def test_a_null_feature_in_one_of_six_rows(db):
         (4, 9, None, "scored", "x is missing"),
         (3, 8, 8, "fitted", None),
     ]
-    assert (len(rows), rows[5]) == (6, (1, None, 14, "scored", None))
-    assert (result.summary["notes"], result.summary["not_fitted"]) == (
-        {"x is missing": 1},
-        {"y is missing": 1},
-    )
+    assert (len(rows), rows[5]) == (6, (1, None, 14, "scored", "x is outside its fitted range, 1 to 5"))
+    assert result.summary["notes"] == {"x is missing": 1, "x is outside its fitted range, 1 to 5": 1}
+    assert result.summary["not_fitted"] == {"y is missing": 1}
 
 
 def test_a_level_that_was_not_fitted_is_not_predicted(db):

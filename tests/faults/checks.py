@@ -72,12 +72,15 @@ def assert_tidy(db):
     assert {state for _, state, *_ in writes} <= {"kept", "spare"}
     kept = {run for run, state, *_ in writes if state == "kept"}
     recorded = dict(db.rows("SELECT token, state FROM pipeline_tables WHERE role = 'predictions'"))
-    assert set(recorded.values()) <= {"shown", "idle"}
-    assert set(row_tables(db)) == {f"pipeline_rows_{token}" for token in recorded}
+    assert set(recorded.values()) <= {"shown", "idle", "unmade"}
+    # A table whose making was cut short stays, empty, until a command needs DDL anyway.
+    made = {token for token in recorded if f"pipeline_rows_{token}" in row_tables(db)}
+    assert made >= {token for token, state in recorded.items() if state != "unmade"}
+    assert len(made) == len(row_tables(db))
     assert {name for name in db.tables() if "_seal_" in name} <= {
         f"pipeline_seal_{token}" for token in recorded
     }
-    for token in recorded:
+    for token in made:
         filled = {(token, slot) for (slot,) in db.rows(f"SELECT DISTINCT slot FROM pipeline_rows_{token}")}
         assert filled <= {(table, slot) for *_, table, slot in writes}
     assert db.rows("SELECT run_id FROM pipeline_runs WHERE status = 'running'") == []
