@@ -187,5 +187,8 @@ CASES = {
     "memory-many-segments": partial(
         memory, shape=MANY_SEGMENTS, rows=LARGE, options=(*_plain(MANY_SEGMENTS), "--by", "store")
     ),
-    "memory-daily-series": partial(memory, shape=DAILY, rows=10_000 * DAYS, options=DAILY_FORECAST),
+    # Storing its eleven million past days would add minutes, and no memory.
+    "memory-daily-series": partial(
+        memory, shape=DAILY, rows=10_000 * DAYS, options=(*DAILY_FORECAST, "--store", "scored")
+    ),
 }

@@ -4,11 +4,9 @@ from dataclasses import replace
 
 from pipeline.commands.context import RunContext, computing, run_context
 from pipeline.commands.continuity import check_same_meaning, continue_from
-from pipeline.commands.methods import method_for
 from pipeline.dataset.spool import Spool
 from pipeline.evaluate.drift import DriftProfile
 from pipeline.evaluate.evaluation import Evaluation
-from pipeline.explanation.drivers import with_drivers
 from pipeline.extract.scan import extract
 from pipeline.extract.source import reflect
 from pipeline.fitting.choose import choose_terms
@@ -50,6 +48,10 @@ def _stages(request: RunRequest, context: RunContext, run: ActiveRun, spool: Spo
 
 
 def fit_score_evaluate(plan: Plan, last_profile: DriftProfile) -> tuple[AnyModel, Predictions, Evaluation]:
+    # An unchanged run never gets here, and is spared these imports.
+    from pipeline.commands.methods import method_for
+    from pipeline.explanation.drivers import with_drivers
+
     plan = in_narrow_parts(plan)
     method = method_for(plan)
     fitted = method.fit(plan)
