@@ -10,7 +10,7 @@ import pipeline
 from pipeline.commands.context import scratch
 from pipeline.dataset.rows import Batch
 from pipeline.db.database import Database
-from pipeline.db.mysql import bulk
+from pipeline.db.mysql import bulk, literals
 from pipeline.extract import scan
 from pipeline.extract.source import reflect
 from pipeline.options.job import Job
@@ -108,6 +108,18 @@ def test_every_type_joins_back_as_a_key(mysql):
         joined = mysql.rows(f"SELECT t.y, p.actual FROM t JOIN m_predictions p USING (c{i}) ORDER BY n")
         assert joined == [(1, 1), (5, 5)], kind
         assert pipeline.predict("m", db=mysql.url).rows == 0, kind
+
+
+def test_every_type_of_key_survives_an_overwritten_slot(mysql, monkeypatch):
+    """The third run overwrites the first one's rows: in place, where the type allows."""
+    monkeypatch.setattr(literals, "PACKED_ROWS", 1)
+    every_type(mysql)
+    for i, (kind, *_) in enumerate(TYPES):
+        for _ in range(3):
+            mysql.execute("UPDATE t SET y = y + 1")
+            pipeline.run("t", db=mysql.url, name="m", formula="y ~ n", key=f"c{i}", keep_runs=1)
+        joined = mysql.rows(f"SELECT t.y - p.actual FROM t JOIN m_predictions p USING (c{i})")
+        assert joined == [(0,), (0,)], kind
 
 
 def test_json_geometry_and_a_bare_null_do_not_stop_a_run(mysql, path):
