@@ -118,4 +118,11 @@ def _result(
     from pipeline.commands.decisions.stored_model import StoredModel
 
     stored = StoredModel.at(record.run, config, db, results_db)
-    return RunResult(run.model, run.run_id, run.status, run.seconds, record, stored)
+    return RunResult(
+        model=run.model,
+        run_id=run.run_id,
+        status=run.status,
+        seconds=run.seconds,
+        _record=record,
+        _stored=stored,
+    )

@@ -33,4 +33,9 @@ def failure(error: BaseException, status: int | None = None) -> Reply:
     message = describe(error)
     if os.environ.get("PIPELINE_DEBUG"):
         message += "\n" + without_passwords("".join(traceback.format_exception(error)))
-    return Reply({"status": "failed", "error": message, "exit_status": status}, "", status, (message,))
+    return Reply(
+        data={"status": "failed", "error": message, "exit_status": status},
+        text="",
+        status=status,
+        errors=(message,),
+    )

@@ -70,10 +70,10 @@ def main(args: argparse.Namespace) -> Reply:
         except Exception as error:
             replies[name] = failure(error)
     return Reply(
-        {"jobs": [{"job": name, **reply.data} for name, reply in replies.items()]},
-        "\n\n".join(reply.text for reply in replies.values() if reply.text),
-        min((reply.status for reply in replies.values()), key=_GRAVEST_FIRST.index),
-        tuple(f"job {name}: {error}" for name, reply in replies.items() for error in reply.errors),
+        data={"jobs": [{"job": name, **reply.data} for name, reply in replies.items()]},
+        text="\n\n".join(reply.text for reply in replies.values() if reply.text),
+        status=min((reply.status for reply in replies.values()), key=_GRAVEST_FIRST.index),
+        errors=tuple(f"job {name}: {error}" for name, reply in replies.items() for error in reply.errors),
     )
 
 

@@ -101,7 +101,10 @@ def _cluster(monitor: RunMonitor, workers: int | None, address: str) -> Iterator
             raise TryAgain(f"the Dask cluster at {address} has no workers.")
         try:
             yield Executor(
-                monitor, workers or threads, partial(client.submit, _on_worker, VERSION, pure=False), True
+                monitor=monitor,
+                workers=workers or threads,
+                submit=partial(client.submit, _on_worker, VERSION, pure=False),
+                remote=True,
             )
         except dask.KilledWorker:
             raise TryAgain(f"workers of the Dask cluster at {address} keep dying. See their logs.") from None

@@ -66,7 +66,15 @@ def reflect(database: Database, job: Job) -> Source:
             raise InputError(f"{option} cannot be read as part of a SELECT. {reason}") from None
         columns = Columns(job.source_name, (column for column, _ in described))
         expressions = {column.name: cast.format(quote(column.name)) for column, cast in described}
-        return Source(database, table, relation, job.where, columns, expressions, unique)
+        return Source(
+            database=database,
+            table=table,
+            relation=relation,
+            where=job.where,
+            columns=columns,
+            expressions=expressions,
+            unique=unique,
+        )
 
     return database.transact(work)
 

@@ -153,4 +153,4 @@ def _cell_indicators(
     is_held = (np.bincount(cell, minlength=len(grouping.cells)) > 0) & ~grouping.reference
     held = np.flatnonzero(is_held)
     column = np.where(is_held, is_held.cumsum() - 1, len(held))
-    return Block(0, len(held), column[cell], root_weight), held
+    return Block(start=0, size=len(held), index=column[cell], value=root_weight), held

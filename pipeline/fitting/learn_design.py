@@ -48,7 +48,9 @@ def learn_encoder(
         reader = with_fills(rows, reader, row_filter, of_levels=nearest)
     if reader.formula.learners:
         reader = replace(reader, formula=_learn_functions(rows, reader, spec, row_filter))
-    return Encoder(reader, learn_design(rows, reader, row_filter), segments, nearest)
+    return Encoder(
+        reader=reader, design=learn_design(rows, reader, row_filter), segments=segments, nearest=nearest
+    )
 
 
 def training_rows(inputs: Inputs, batch: Batch, row_filter: RowFilter | None) -> Mask:

@@ -76,7 +76,9 @@ def train(rows: Dataset, spec: ModelSpec, segments: Segments, row_filter: RowFil
     names = rows.columns.names([formula.target.column, *formula.inputs, *segments.by, spec.weights])
     fits = solutions.map(lambda solution: solution.fit)
     columns = Columns("the model", (rows.columns[name] for name in names))
-    model = Model(columns, encoder, fits.pooled, fits.segmented, floor=spec.floor)
+    model = Model(
+        columns=columns, encoder=encoder, pooled=fits.pooled, segmented=fits.segmented, floor=spec.floor
+    )
     if model.is_log:
         model = with_smearing(model, training)
     calibration = None

@@ -97,7 +97,13 @@ class _Parser:
             signs.append(sign is None or sign.kind == "+")
             children.append(self._chain("*", depth))
             if not (sign := self.accept("+", "-")):
-                return Node("+", "+", children[0].position, tuple(children), tuple(signs))
+                return Node(
+                    kind="+",
+                    text="+",
+                    position=children[0].position,
+                    children=tuple(children),
+                    signs=tuple(signs),
+                )
 
     def atom(self, depth: int) -> Node:
         if depth > MAX_NESTING:
@@ -119,7 +125,7 @@ class _Parser:
         while self.accept(","):
             arguments.append(self.atom(depth + 1))
         self.expect(")", '")" (a function takes columns, not arithmetic)')
-        return Node("call", token.text, token.position, tuple(arguments))
+        return Node(kind="call", text=token.text, position=token.position, children=tuple(arguments))
 
     def _chain(self, operator: str, depth: int) -> Node:
         def operand() -> Node:
@@ -131,7 +137,7 @@ class _Parser:
         return (
             children[0]
             if len(children) == 1
-            else Node(operator, operator, children[0].position, tuple(children))
+            else Node(kind=operator, text=operator, position=children[0].position, children=tuple(children))
         )
 
     def _too_deep(self) -> InputError:

@@ -55,7 +55,7 @@ def windows(group: Ints, numbers_a_run: int) -> Iterator[Window]:
         edges = [*starts.tolist(), len(groups)][: most_runs + 1]
         starts = starts[:most_runs]
         runs = list(map(slice, edges, edges[1:]))
-        yield Window(slice(first, first + edges[-1]), groups[starts], starts, runs)
+        yield Window(rows=slice(first, first + edges[-1]), groups=groups[starts], starts=starts, runs=runs)
         first += edges[-1]
 
 

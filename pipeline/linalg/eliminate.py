@@ -46,7 +46,7 @@ def eliminate(products: Double, noise: Floats, wanted: Mask | None = None) -> El
         work = products[chunk].transpose(1, 2, 0)
         pivots[chunk], tolerance[chunk] = (result.T for result in _sweep(work, noise[chunk].T))
         basis[chunk] = work.transpose(2, 0, 1)
-    return Elimination(basis, pivots, pivots > 0, tolerance)
+    return Elimination(basis=basis, pivots=pivots, estimable=pivots > 0, tolerance=tolerance)
 
 
 def _sweep(work: Double, noise: Floats) -> tuple[Floats, Floats]:

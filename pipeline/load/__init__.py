@@ -80,9 +80,19 @@ def load(
                 action, described = "replaced" if found else "created", _described(columns, design.spellings)
                 identity = design.key or [str(design.counter)]
     return Loaded(
-        found or table, action, len(columns[0].held), source, described, identity, notes, monitor.seconds
+        table=found or table,
+        action=action,
+        rows=len(columns[0].held),
+        source=source,
+        columns=described,
+        key=identity,
+        notes=notes,
+        seconds=monitor.seconds,
     )
 
 
 def _described(columns: list[TypedColumn], types: Mapping[str, object]) -> list[LoadedColumn]:
-    return [LoadedColumn(c.name, str(types[c.name]), c.held.null_count(), c.read_as) for c in columns]
+    return [
+        LoadedColumn(name=c.name, type=str(types[c.name]), nulls=c.held.null_count(), read_as=c.read_as)
+        for c in columns
+    ]

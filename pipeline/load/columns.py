@@ -64,7 +64,7 @@ def typed(
         spellings = (numbers.spell(_known(cells)) for cells in candidates)
         return {s.proven[0] for s in spellings if s and _is_numeric(s) and len(s.proven) == 1}
 
-    reader = _Reader(options, decimal_marks, separator == ",", notes)
+    reader = _Reader(options=options, marks=decimal_marks, comma_separated=separator == ",", notes=notes)
 
     def convert(cells: Cells) -> TypedColumn:
         kind = kinds.get(cells.name)

@@ -109,7 +109,7 @@ class Grid:
         stripped = pl.all().str.strip_chars(_PADDING)
         text = text.select(stripped).select(pl.when(pl.all() != "").then(pl.all()))
         text.columns = [str(position) for position in range(text.width)]
-        return cls(text, rows.cast(pl.Int32), fields, typed)
+        return cls(text=text, rows=rows.cast(pl.Int32), fields=fields, typed=typed)
 
     @classmethod
     def joined(cls, pieces: Iterable["Grid"]) -> Self:
@@ -137,19 +137,19 @@ class Grid:
         if keep.all():
             return self
         return Grid(
-            self.text.filter(keep),
-            self.rows.filter(keep),
-            None if self.fields is None else self.fields.filter(keep),
-            None if self.typed is None else self.typed.filter(keep),
+            text=self.text.filter(keep),
+            rows=self.rows.filter(keep),
+            fields=None if self.fields is None else self.fields.filter(keep),
+            typed=None if self.typed is None else self.typed.filter(keep),
         )
 
     def __getitem__(self, rows: slice) -> "Grid":
         """Unlike `where`, this copies nothing."""
         return Grid(
-            self.text[rows],
-            self.rows[rows],
-            None if self.fields is None else self.fields[rows],
-            None if self.typed is None else self.typed[rows],
+            text=self.text[rows],
+            rows=self.rows[rows],
+            fields=None if self.fields is None else self.fields[rows],
+            typed=None if self.typed is None else self.typed[rows],
         )
 
     def filled(self, index: int) -> list[str]:
@@ -164,8 +164,16 @@ class Grid:
     def column(self, position: int, name: str) -> Cells:
         values = self.text.to_series(position)
         if self.typed is None:
-            return Cells(name, values, self.rows, pl.repeat(False, len(values), eager=True))
-        return Cells(name, values, self.rows, self.typed.to_series(position), column_letter(position))
+            return Cells(
+                name=name, values=values, rows=self.rows, typed=pl.repeat(False, len(values), eager=True)
+            )
+        return Cells(
+            name=name,
+            values=values,
+            rows=self.rows,
+            typed=self.typed.to_series(position),
+            letter=column_letter(position),
+        )
 
 
 def column_letter(position: int) -> str:

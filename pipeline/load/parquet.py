@@ -24,7 +24,7 @@ def read(data: bytes, notes: list[str]) -> list[TypedColumn]:
     rows, typed = pl.int_range(1, frame.height + 1, eager=True), pl.repeat(True, frame.height, eager=True)
     headings = names.column_names(dict(enumerate(frame.columns)), notes)
     return [
-        _column(Cells(name, values, rows, typed, row_word="row"))
+        _column(Cells(name=name, values=values, rows=rows, typed=typed, row_word="row"))
         for name, values in zip(headings, frame, strict=True)
     ]
 

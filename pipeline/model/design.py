@@ -122,12 +122,23 @@ class Design:
             values = self._product(span, numbers)
             row[:] = 1.0 if values is None else values
         blocks = [
-            Block(span.start, span.size, _index(span, codes), self._product(span, numbers))
+            Block(
+                start=span.start,
+                size=span.size,
+                index=_index(span, codes),
+                value=self._product(span, numbers),
+            )
             for span in self.spans
             if span.codes
         ]
         positions = np.array([span.start for span in plain], np.int64)
-        return Matrix(self.width, positions, dense, blocks, np.zeros(height, np.int64))
+        return Matrix(
+            width=self.width,
+            positions=positions,
+            dense=dense,
+            blocks=blocks,
+            group=np.zeros(height, np.int64),
+        )
 
     @cached_property
     def _order(self) -> dict[Term, int]:

@@ -117,7 +117,13 @@ class Encoder:
             response=inputs.response - design.target_centre,
             weight=inputs.weight,
         )
-        return EncodedBatch(inputs, self.segments.of(batch), len(self.segments), codes, everything)
+        return EncodedBatch(
+            inputs=inputs,
+            segment=self.segments.of(batch),
+            segments=len(self.segments),
+            codes=codes,
+            _all=everything,
+        )
 
     def notes(self, encoded: EncodedBatch) -> Causes:
         """What to know of a row that does get a prediction: a stand-in, or an input far out of range."""

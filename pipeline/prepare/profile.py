@@ -28,10 +28,10 @@ class Profile:
     def __add__(self, other: "Profile") -> "Profile":
         levels = None if self.levels is None or other.levels is None else self.levels | other.levels
         return Profile(
-            self.missing + other.missing,
-            min(self.low, other.low),
-            max(self.high, other.high),
-            levels if levels and len(levels) <= MAX_DEFAULT_LEVELS else None,
+            missing=self.missing + other.missing,
+            low=min(self.low, other.low),
+            high=max(self.high, other.high),
+            levels=levels if levels and len(levels) <= MAX_DEFAULT_LEVELS else None,
         )
 
 
@@ -47,13 +47,15 @@ def _profile(batch: Batch, column: Column) -> Profile:
     if column.is_numeric:
         values = batch.number(column.name)
         low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
-        return Profile(int(np.isnan(values).sum()), float(low), float(high), None)
+        return Profile(missing=int(np.isnan(values).sum()), low=float(low), high=float(high), levels=None)
     text, levels = batch.raw(column.name), None
     for part in (text.head(1000), text):
         levels = comparable(part.unique(), column.case_sensitive).unique()
         if len(levels) > MAX_DEFAULT_LEVELS:
-            return Profile(text.null_count(), 0, 0, None)
-    return Profile(text.null_count(), 0, 0, frozenset(() if levels is None else levels))
+            return Profile(missing=text.null_count(), low=0, high=0, levels=None)
+    return Profile(
+        missing=text.null_count(), low=0, high=0, levels=frozenset(() if levels is None else levels)
+    )
 
 
 def date_formats(rows: Dataset, column: Column) -> list[str]:

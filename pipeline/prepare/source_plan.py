@@ -98,7 +98,7 @@ def plan_source(job: Job, columns: Columns, unique: Sequence[Key]) -> SourcePlan
         # Text may yet turn out to hold dates. Anything else that is wrong is wrong whatever the rows hold.
         hopeful = (replace(c, date_format=dates.ISO) if c.name in found.dates else c for c in columns)
         check_known(job, bind(job.formula, Columns(columns.owner, hopeful)))
-    return SourcePlan(job, columns, unique, found)
+    return SourcePlan(job=job, columns=columns, unique=unique, outline=found)
 
 
 def _known_ahead(job: Job, columns: Columns, features: Key) -> Key:

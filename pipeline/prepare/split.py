@@ -46,12 +46,12 @@ def by_time(rows: Dataset, timeline: Timeline, start: float, target: str, segmen
     time = timeline.column
     earlier = SeasonalNaive.of(rows, timeline, start, target, segments) if timeline.single else None
     return Split(
-        "time",
-        lambda batch: period_of(batch, time) < start,
-        lambda batch: period_of(batch, time) >= start,
-        earlier,
-        f"{time} from {timeline.shown(start)} on",
-        earlier.name if earlier else THE_MEAN,
+        method="time",
+        train=lambda batch: period_of(batch, time) < start,
+        test=lambda batch: period_of(batch, time) >= start,
+        baseline=earlier,
+        description=f"{time} from {timeline.shown(start)} on",
+        baseline_name=earlier.name if earlier else THE_MEAN,
     )
 
 

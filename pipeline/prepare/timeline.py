@@ -118,7 +118,7 @@ class Timeline:
         fits_grid = count <= max(len(segments), 1) * len(periods)
         single = aggregated or (fits_grid and not len(repeated_hashes(rows, slots)))
         cadence = Cadence.of(periods.astype(np.int64)) if rows.columns[time].date_format else None
-        return cls(time, periods, end, cadence, single)
+        return cls(column=time, periods=periods, end=end, cadence=cadence, single=single)
 
     def shown(self, period: float) -> str:
         return shown(period) if self.cadence else f"{period:.15g}"

@@ -138,7 +138,9 @@ def _read(first: Subject, second: Subject) -> list[_Side]:
         rows = source.read(
             source.columns.names(name for name in wanted if source.columns.get(name)), subject.spool
         )
-        sides.append(_Side(subject, own, rows, prepare(own, rows, subject.date_formats)))
+        sides.append(
+            _Side(subject=subject, asked=own, rows=rows, plan=prepare(own, rows, subject.date_formats))
+        )
     return sides
 
 

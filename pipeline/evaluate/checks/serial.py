@@ -24,10 +24,10 @@ class _Stretch:
 
     def __add__(self, later: "_Stretch") -> "_Stretch":
         return _Stretch(
-            np.where(np.isnan(self.first), later.first, self.first),
-            np.where(np.isnan(later.last), self.last, later.last),
-            self.steps + later.steps + np.nan_to_num(later.first - self.last) ** 2,
-            self.squares + later.squares,
+            first=np.where(np.isnan(self.first), later.first, self.first),
+            last=np.where(np.isnan(later.last), self.last, later.last),
+            steps=self.steps + later.steps + np.nan_to_num(later.first - self.last) ** 2,
+            squares=self.squares + later.squares,
         )
 
 

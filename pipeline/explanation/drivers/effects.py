@@ -171,13 +171,13 @@ def _grouping(sample: DriverSample, name: str, by_importance: Sequence[str]) -> 
         labels = [f"up to {wording.amount(middle)}", f"above {wording.amount(middle)}"]
         group = (values > middle).astype(np.int64)
     else:
-        return _Grouping(None, [""], np.zeros(sample.batch.height, np.int64), [])
+        return _Grouping(by=None, labels=[""], group=np.zeros(sample.batch.height, np.int64), shown=[])
     sizes = np.bincount(group, sample.weight)
     # Of groups with as many rows, those with higher predictions count as larger.
     largest = np.lexsort((-np.bincount(group, sample.response), -sizes.round()))[
         : min(MAX_SLOPES, np.count_nonzero(sizes))
     ]
-    return _Grouping(by, labels, group, largest.tolist())
+    return _Grouping(by=by, labels=labels, group=group, shown=largest.tolist())
 
 
 def _slopes(

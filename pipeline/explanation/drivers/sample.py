@@ -62,7 +62,13 @@ class DriverSample:
         batch = mixed(batch, usable)
         segment = plan.segments.of(batch)
         _, place, drawn = np.unique(segment, return_inverse=True, return_counts=True)
-        return cls(predictor, batch, segment, sizes[segment] / drawn[place], response[usable])
+        return cls(
+            predictor=predictor,
+            batch=batch,
+            segment=segment,
+            weight=sizes[segment] / drawn[place],
+            response=response[usable],
+        )
 
     def with_repeated_levels(self, plan: Plan) -> Self:
         """This sample; or if it has a row or two of each of many products, one with more rows of fewer."""

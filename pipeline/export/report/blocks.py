@@ -24,7 +24,7 @@ class Chart:
         cls, title: str, caption: str, drawing: Drawing, height: int = HEIGHT, wide_height: int = 0
     ) -> Self:
         wide = svg(f"{title} wide", drawing, WHOLE, wide_height) if wide_height else None
-        return cls(title, caption, svg(title, drawing, height=height), wide)
+        return cls(title=title, caption=caption, picture=svg(title, drawing, height=height), wide=wide)
 
 
 @dataclass(frozen=True, kw_only=True)

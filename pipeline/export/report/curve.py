@@ -60,7 +60,16 @@ class Curve:
         grid = np.linspace(np.nanmin(x), np.nanmax(x), _GRID)
         prediction = model.score(model.encoder.encode(_batch(name, grid, bool(pattern), spool))).prediction
         value = prediction.value
-        return cls(name, bool(pattern), x, y, grid, value, value - prediction.below, value + prediction.above)
+        return cls(
+            name=name,
+            dated=bool(pattern),
+            x=x,
+            y=y,
+            grid=grid,
+            value=value,
+            low=value - prediction.below,
+            high=value + prediction.above,
+        )
 
 
 def _batch(name: str, grid: Floats, dated: bool, spool: Spool) -> Batch:

@@ -31,7 +31,9 @@ class _Writer:
         design = Sheet(book, "X")
         self.steps = Sheet(book, "Steps")
         self.predictions = Sheet(book, "Predictions")
-        self.rows = DataSheets(lesson, data, design, Sheet(book, "Levels") if lesson.codes else None)
+        self.rows = DataSheets(
+            lesson=lesson, data=data, design=design, levels=Sheet(book, "Levels") if lesson.codes else None
+        )
         self.names = [regressor.name for regressor in lesson.regressors]
         self.height, self.width = lesson.x.shape
         self.y = design.range(1, self.width, self.height)

@@ -25,7 +25,7 @@ def coefficient_rows(learned: Learned, inputs: KnownInputs, labels: Sequence[str
     """The means over all series as the segment '', then each segment's own."""
     no_errors = np.full(len(learned.volume), np.nan)
     terms = [
-        _Term(inputs.label(column), estimates, errors, _EFFECT_NOTES[column.form])
+        _Term(name=inputs.label(column), estimates=estimates, errors=errors, note=_EFFECT_NOTES[column.form])
         for column, estimates, errors in zip(
             inputs.columns, learned.input_coefficients.T, learned.input_errors.T, strict=True
         )
@@ -35,7 +35,10 @@ def coefficient_rows(learned: Learned, inputs: KnownInputs, labels: Sequence[str
         (learned.variants, "a weight among the seasons"),
         (learned.holidays, "adds this share to the forecast"),
     ):
-        terms += [_Term(name, values, no_errors, note) for name, values in figures.items()]
+        terms += [
+            _Term(name=name, estimates=values, errors=no_errors, note=note)
+            for name, values in figures.items()
+        ]
     listed_series = len(labels) if len(labels) * len(terms) <= MAX_ROWS else 0
 
     def by_row(columns: list[Floats]) -> Floats:
