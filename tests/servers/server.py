@@ -75,6 +75,12 @@ class Server:
 
         path = programs.client(program, "mariadb" if self.is_mariadb else chosen_version())
         login = [f"--host={self.host}", f"--port={self.port}", f"--user={self.user}", "--protocol=tcp"]
+        if program == "mysql":
+            # Some builds of the client ask for another collation than the server's default for utf8mb4.
+            login.append("--init-command=SET NAMES utf8mb4")
+        elif not self.is_mariadb:
+            # MySQL 9 has GTIDs on, and a dump that names them cannot be restored to the same server.
+            login.append("--set-gtid-purged=OFF")
         done = subprocess.run(
             [path, "--no-defaults", *login, "--default-character-set=utf8mb4", *arguments],
             input=script,

@@ -73,7 +73,8 @@ def dumped(db):
         with closing(db.connect()) as connection:
             return "\n".join(connection.iterdump())
     script = db.server.client("mysqldump", "--single-transaction", "--skip-comments", db.name).decode()
-    return re.sub(r"/\*!50013 DEFINER=.*?\*/", "", script)
+    # MariaDB lacks MySQL's default collation.
+    return re.sub(r"/\*!50013 DEFINER=.*?\*/", "", script).replace("utf8mb4_0900_ai_ci", "utf8mb4_general_ci")
 
 
 def test_there_is_a_dump_of_the_current_revision(db, cli):
@@ -95,7 +96,9 @@ def test_the_views_and_the_history_open(restored, cli):
         assert len(pipeline.show(model, db=db.url).predictions()) == len(before[f"{model}_predictions"])
         assert cli("show", model, "--db", db.url).status == 0
         assert cli("report", model, "-o", f"{model}.html", "--db", db.url).status == 0
-        assert cli("export", model, "--format", "sql", "--db", db.url).status == 0
+        # The built-in forecaster has no formula to write as SQL.
+        form = "sql" if pipeline.show(model, db=db.url).summary["formula"] else "json"
+        assert cli("export", model, "--format", form, "--db", db.url).status == 0
     assert cli("rollback", "plain", "--db", db.url).status == 0
     expected = oracle(db.frame("SELECT * FROM t"), "price ~ size").params.to_dict()
     assert estimates(db, "plain") == pytest.approx(expected)
