@@ -120,7 +120,7 @@ NUMERIC = Shape("numeric", _numbers, _names(10))
 WIDE = Shape("wide", lambda random, rows: _numbers(random, rows, 50), _names(50))
 GROUPED = Shape("grouped", _grouped, _names(10))
 UNKNOWN = Shape("unknown", _partly_unknown, _names(10))
-WIDE_SEGMENTS = Shape("wide_segments", partial(_segmented, width=59, rows_each=7), _names(59))
+WIDE_SEGMENTS = Shape("wide_segments", partial(_segmented, width=58, rows_each=7), _names(58))
 MANY_SEGMENTS = Shape("many_segments", partial(_segmented, width=5, rows_each=10), _names(5))
 DAILY = Shape("daily", _daily, [])
 # Like the real lesson table: no key, no index, TEXT columns, and invoice numbers in no order.
