@@ -109,7 +109,9 @@ FEATURES: dict[str, Callable[[Workspace, int, str], Side]] = {
     "pipeline.run": _run_from_python,
     "pipeline.fit": _fit_a_frame,
     "predict": _predict,
-    "explain": partial(_on_model, verb="explain", options=("--where", "age = 30 AND quantity = 1")),
+    "explain": partial(
+        _on_model, verb="explain", options=("--where", "age = 30 AND quantity = 1 AND price < 10")
+    ),
     "whatif": partial(_on_model, verb="whatif", options=("--set", "quantity=+5%", "--by", "category")),
     "compare": partial(_on_model, verb="compare", options=("PLAIN",)),
     "report": partial(_on_model, verb="report", options=("-o", "FILE")),
