@@ -23,7 +23,7 @@ from pipeline.prepare.planning import prepare
 from pipeline.prepare.source_plan import plan_source
 from pipeline.results.figures import ResultTables
 from pipeline.results.layout import PUBLIC, public_names
-from pipeline.score.predictions import FORECAST, SCORED, Predictions, carried_field
+from pipeline.score.predictions import FORECAST, SCORED, Predictions, carried_field, interval_ends
 
 _NEED_A_DATABASE = ("table", "query", "store", "keep_runs", "force")
 
@@ -83,8 +83,7 @@ def _as_the_view(plan: Plan, carried: Mapping[str, str], predictions: Prediction
         "actual",
         predicted,
         residual=pl.col("actual") - predicted,
-        predicted_low=predicted - pl.coalesce("margin_below", "margin"),
-        predicted_high=predicted + pl.col("margin"),
+        **interval_ends(),
         kind=kind.replace_strict({SCORED: "scored", FORECAST: "forecast"}, default="fitted"),
         note="note",
     )

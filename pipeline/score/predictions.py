@@ -21,6 +21,15 @@ VALUES = ("actual", "predicted", "margin", "margin_below", "kind", "note")
 _ROUNDING = 1e-9
 
 
+def interval_ends() -> dict[str, pl.Expr]:
+    """From the stored margins. A symmetric interval has no `margin_below`."""
+    predicted = pl.col("predicted")
+    return {
+        "predicted_low": predicted - pl.coalesce("margin_below", "margin"),
+        "predicted_high": predicted + pl.col("margin"),
+    }
+
+
 def carried_field(position: int) -> str:
     return f"k{position}"
 

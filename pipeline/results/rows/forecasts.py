@@ -25,7 +25,7 @@ from pipeline.prepare.plan import Plan
 from pipeline.prepare.timeline import period_of, shown
 from pipeline.results.layout import NUMBER, Layout, public_names
 from pipeline.results.rows.storage import LastingTable, table_in_state
-from pipeline.score.predictions import FORECAST, Predictions, carried_field
+from pipeline.score.predictions import FORECAST, Predictions, carried_field, interval_ends
 
 _NUMBERS = ("predicted", "predicted_low", "predicted_high")
 VALUES = ("series", "period", "steps_ahead", *_NUMBERS)
@@ -153,12 +153,7 @@ def _forecast_rows(
     predictions: pl.DataFrame, carried: pl.DataFrame, columns: Sequence[Column], days: Ints, measure: str
 ) -> pl.DataFrame:
     places = _places(Batch(Columns("forecasts", columns), carried), columns, measure)
-    predicted, margin = pl.col("predicted"), pl.col("margin")
-    numbers = predictions.select(
-        predicted,
-        predicted_low=predicted - pl.coalesce("margin_below", margin),
-        predicted_high=predicted + margin,
-    )
+    numbers = predictions.select("predicted", **interval_ends())
     steps = pl.Series("steps_ahead", np.searchsorted(days, places["period"].to_physical().to_numpy()) + 1)
     renamed = [column.alias(carried_field(position)) for position, column in enumerate(carried)]
     return pl.DataFrame([*renamed, *places, steps, *numbers])
